@@ -78,6 +78,8 @@ def matched(hit: Hit, log: Log) -> Match:
         labels = _unique(_label(other) for other in hit.consequences if other.entry is not entry)
     shown = _all_shown({"ops": ops, "version": version or ""} | hit.values)
     title, explanation, remedy = _filled(entry, shown)
+    # Repairs for OpenCV are proven on its own backend, which says nothing of one that it hands the model to.
+    is_backend = printer.id == "opencv" != entry.toolchain
     return Match(
         id=entry.id,
         toolchain=printer.id,
@@ -89,8 +91,8 @@ def matched(hit: Hit, log: Log) -> Match:
         node=shown.get("node"),
         evidence=_evidence(log.data, hit, hit.located),
         version=version,
-        default_version=entry.default_version,
-        repairable=entry.repairable,
+        default_version=None if is_backend else entry.default_version,
+        repairable="no" if is_backend else entry.repairable,
         sources=entry.sources,
         knock_on=tuple(labels[:_MOST_KNOCK_ON]),
     )

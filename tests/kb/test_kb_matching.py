@@ -146,6 +146,19 @@ def test_a_shared_message_belongs_to_the_program_that_was_run(command, expected)
     assert (match.id, match.toolchain) == ("openvino/ir-too-old", expected)
 
 
+def test_an_error_of_opencvs_openvino_backend_promises_no_repair():
+    message = "Unsupported dynamic ops: v3::NonZero picked (mask[0]:u8{16}) -> (i32{1,[0, 16]})"
+    [alone] = kb.load().match(message)
+    [inside] = kb.load().match(
+        "OpenCV(4.5.3) ie_ngraph.cpp:747: error: (-2:Unspecified error) "
+        f"Failed to initialize Inference Engine backend (device = CPU): {message}"
+    )
+    assert inside.id == alone.id
+    assert (alone.toolchain, alone.repairable, alone.default_version) == ("openvino", "maybe", "2021.4")
+    assert (inside.toolchain, inside.repairable, inside.default_version) == ("opencv", "no", None)
+    assert inside.version == "4.5.3"
+
+
 def places(text):
     return [(match.id, match.op, match.node) for match in kb.load().match(text)]
 
