@@ -118,6 +118,19 @@ def test_anything_else_gets_no_finding(log):
     assert ids(log) == []
 
 
+@pytest.mark.parametrize(
+    "log",
+    [
+        "terminate called after throwing an instance of 'ov::Exception'\n  what():  no OpenCL platform",
+        "[ONNXRuntimeError] : 1 : FAIL : provider_bridge_ort.cc:1193 Failed to load library libcuda.so",
+        "Error: Incompatible dimensions for matrix multiplication\n    at run (node:internal/main:17:47)",
+        "Inference request failed with status 401",
+    ],
+)
+def test_a_general_entry_leaves_other_programs_and_the_installation_alone(log):
+    assert [match.id for match in kb.load().match(log) if match.confidence == "matched"] == []
+
+
 def test_names_from_a_log_stay_text():
     [match] = kb.load().match('Can\'t create layer "a`\n\n# {{ 7*7 }}" of type "Mod"')
     assert "`a' # {{ 7*7 }}`" in match.explanation
