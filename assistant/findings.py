@@ -104,11 +104,17 @@ def merged(
 
 
 def is_about_another_model(finding: Finding, outcome: Outcome) -> bool:
-    """Only OpenCV and ONNX Runtime are sure to spell an op as the model does."""
-    spelled_alike = finding.toolchain in ("opencv", "onnxruntime") and finding.confidence == "matched"
-    return bool(
-        spelled_alike and finding.op and outcome.ops and finding.op.rpartition(".")[2] not in outcome.ops
-    )
+    op = (finding.op or "").rpartition(".")[2]
+    is_absent = bool(op and outcome.ops) and op not in outcome.ops
+    return is_absent and finding.confidence == "matched" and _is_spelled_as_in_the_model(op, finding)
+
+
+def _is_spelled_as_in_the_model(op: str, finding: Finding) -> bool:
+    """Only while OpenCV or ONNX Runtime reads the file. Later a Conv is a Convolution or a FusedConv."""
+    if finding.toolchain == "onnxruntime":
+        return "while running" not in finding.evidence and "Status Message" not in finding.evidence
+    importing = (f"[{op}@", f"Node [{op}]", f"outputs: [{op}]", f"DNN/ONNX({op})", "Can't create layer")
+    return finding.toolchain == "opencv" and any(words in finding.evidence for words in importing)
 
 
 def _from_fault(fault: Fault, toolchain: str, tool: str) -> Finding:
