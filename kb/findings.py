@@ -7,7 +7,7 @@ from typing import Literal
 
 from kb.cascade import CONTEXT, Hit, distance, locate
 from kb.entry import REPAIRABLE_TOOLCHAINS, Entry, Repairable
-from kb.operators import only_operator_in, operator_advice
+from kb.operators import layer_of_source_file, only_operator_in, operator_advice
 from kb.phrases import Found
 from kb.privacy import mask
 from kb.scan import Log, nearby
@@ -88,7 +88,7 @@ def matched(hit: Hit, log: Log) -> Match:
         remedy=remedy,
         confidence="matched",
         op=shown.get("op"),
-        node=shown.get("node"),
+        node=shown.get("node") or shown.get("tensor"),
         evidence=_evidence(log.data, hit, hit.located),
         version=version,
         default_version=None if is_backend else entry.default_version,
@@ -100,7 +100,8 @@ def matched(hit: Hit, log: Log) -> Match:
 
 def _operator_on_the_line(log: bytes, hit: Hit) -> str | None:
     start, end = _whole_lines(log, hit)
-    return only_operator_in(log[start:end].decode("utf-8", "replace"))
+    lines = log[start:end].decode("utf-8", "replace")
+    return only_operator_in(lines) or layer_of_source_file(lines)
 
 
 def _printed_by(hit: Hit, log: Log) -> Toolchain:

@@ -8,6 +8,7 @@ from pathlib import Path
 _MOST_OPERATORS = 3
 # Two capitals, so that "Shape" or "If" at the start of a sentence is not taken for an operator.
 _NO_PLAIN_WORD = re.compile(r"(?<![\w/\\.-])[A-Z][a-z]*[A-Z]\w*(?![\w/\\])")
+_OPENCV_LAYER_FILE = re.compile(r"layers[/\\]([A-Za-z_]+)2?_layer\.cpp")
 
 
 @cache
@@ -42,3 +43,12 @@ def only_operator_in(message: str) -> str | None:
     """The operator that a message names, if it names just one, and one that cannot be an ordinary word."""
     named = {word for word in _NO_PLAIN_WORD.findall(message) if word in _sections()}
     return named.pop() if len(named) == 1 else None
+
+
+def layer_of_source_file(message: str) -> str | None:
+    """OpenCV keeps each layer in a file of its name: detection_output_layer.cpp is DetectionOutput."""
+    found = _OPENCV_LAYER_FILE.search(message)
+    if not found:
+        return None
+    name = found[1].title().replace("_", "")
+    return next((op for op in _sections() if op.lower() == name.lower()), name)

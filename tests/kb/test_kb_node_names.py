@@ -68,3 +68,20 @@ def test_an_unnamed_layer_does_not_take_in_the_line_before():
 def test_the_words_and_marks_around_a_name_are_not_taken_for_one(log, place):
     [match] = kb.load().match(log)
     assert (match.op, match.node) == place
+
+
+@pytest.mark.parametrize(
+    ("file", "op"),
+    [("permute", "Permute"), ("gather2", "Gather"), ("batch_norm", "BatchNorm"), ("topk", "TopK")],
+)
+def test_opencvs_source_file_names_the_layer(file, op):
+    [match] = kb.load().match(
+        f"OpenCV(4.9.0) /io/modules/dnn/src/layers/{file}_layer.cpp:9: error: (-215:Assertion failed) a < b"
+    )
+    assert (match.confidence, match.op) == ("matched", op)
+
+
+def test_a_tensor_stands_in_only_for_a_node_that_the_log_does_not_name():
+    message = "Blob 79 not found in const blobs"
+    assert kb.load().match(message)[0].node == "79"
+    assert kb.load().match(f"Node [LSTM]:(81) parse error: {message}")[0].node == "81"
