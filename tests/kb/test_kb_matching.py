@@ -125,6 +125,16 @@ def test_anything_else_gets_no_finding(log):
         "[ONNXRuntimeError] : 1 : FAIL : provider_bridge_ort.cc:1193 Failed to load library libcuda.so",
         "Error: Incompatible dimensions for matrix multiplication\n    at run (node:internal/main:17:47)",
         "Inference request failed with status 401",
+        "E RKNN: [10:10:10.100] input dtype is undefine!",
+        "I have an issue with param file reading in my ROS2 launch file.",
+        "I think the IR version of the ONNX model may be too old for my runtime.",
+        "except onnx.onnx_cpp2py_export.checker.ValidationError as e:\nImportError: DLL load failed",
+        "net_impl.cpp:95: error: no declaration matches 'cv::dnn::Net::Impl::getLayerInstance'",
+        "I built OpenVINO to enable loading models from Model Optimizer, but cmake fails",
+        "This model contains a softmax operation on dimension 1 and my accuracy is bad.",
+        "InvalidArgumentError: The input tensor cannot be reshaped to the target size",
+        "RuntimeError: user with requested id=-1 not found",
+        "Error (GPIO4 is neither input nor output)",
     ],
 )
 def test_a_general_entry_leaves_other_programs_and_the_installation_alone(log):

@@ -63,6 +63,19 @@ def test_an_unnamed_layer_does_not_take_in_the_line_before():
     [
         ("UserDataRepack'>): No node with name 342.```", (None, "342")),
         ("ValidationError: **conv.W in initializer but\nnot in graph input**", (None, "conv.W")),
+        ('Can\'t create layer "x" of type\nHelp is welcome', (None, "x")),
+        ('Can\'t create layer "x" of type Mod in function', ("Mod", "x")),
+        ("I get Invalid rank for input:\nCan anybody help?", (None, None)),
+        ("onnx.checker.ValidationError: No Op registered for\nPlease help", (None, None)),
+        ("error: (-2:Unspecified error) Input layer not found:\nCould someone help?", (None, None)),
+        ("[E] [TRT] reshaping failed for tensor:\nThanks for any help", (None, None)),
+        ("[E] [TRT] reshaping failed for tensor: boxes", (None, "boxes")),
+        ("My log says: kernel weights has count 10 but 20 was expected", (None, None)),
+        ("My problem: left operand cannot broadcast on dim 1 LeftShape: {1,2}", (None, None)),
+        ("[TRT] Error Code 3: API Usage Error (IExecutionContext::setInputShape: bad size)", (None, None)),
+        ("Global input is missing:\nUnityEngine.Debug:LogWarning\nUnity.Barracuda.GenericVars", (None, None)),
+        ("Cannot set input tensor 2 as model does not contain an input at that index", (None, None)),
+        ("AssertionException:\nUnity.Sentis.CPUBackend.MemCopy (Unity.Sentis.Tensor X, Unity", (None, None)),
     ],
 )
 def test_the_words_and_marks_around_a_name_are_not_taken_for_one(log, place):
