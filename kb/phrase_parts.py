@@ -35,7 +35,11 @@ _OPENS_WITH_A_LEVEL = re.compile(r"[A-Z] ")
 _ENDS_IN_A_QUOTED_WORD = re.compile(r"\w[\"'`]$")
 _MID_WORD = re.compile(rb"\w\w")
 _ONE_WORD_KINDS = ("token", "word", "int")
-_NO_NAMES = re.compile(r"No|no|an|the|for|of|on|at|to|by|as|is|was|are|has|does|with|from|that|this")
+# What follows an empty name, then how a person goes on after a paste that ends before the name.
+_NO_NAMES = re.compile(
+    r"No|no|an|the|for|of|on|at|to|by|as|is|was|are|has|does|with|from|that|this"
+    r"|Please|Thanks?|Help|Any(?:one|body)?|Can|Could|Should|Would|Does|Has|Is|How|What|Why|My|The|This"
+)
 
 
 class Part:
@@ -118,7 +122,7 @@ class Part:
             start, end = spans[number]
             text = log[start:end].decode("utf-8", "replace")
             value = " ".join(text.split()) if has_spaces else _without_closing_marks(text.replace("\n", ""))
-            if value and not (name in ("op", "node") and _NO_NAMES.fullmatch(value)):
+            if value and not (name in ("op", "node", "tensor") and _NO_NAMES.fullmatch(value)):
                 values[name] = _without_full_stop(value) if name == self._last_text else value
         return values
 

@@ -69,6 +69,7 @@ def test_an_unnamed_layer_does_not_take_in_the_line_before():
         ("onnx.checker.ValidationError: No Op registered for\nPlease help", (None, None)),
         ("error: (-2:Unspecified error) Input layer not found:\nCould someone help?", (None, None)),
         ("[E] [TRT] reshaping failed for tensor:\nThanks for any help", (None, None)),
+        ("[E] [TRT] reshaping failed for tensor:\nShould I export again?", (None, None)),
         ("[E] [TRT] reshaping failed for tensor: boxes", (None, "boxes")),
         ("My log says: kernel weights has count 10 but 20 was expected", (None, None)),
         ("My problem: left operand cannot broadcast on dim 1 LeftShape: {1,2}", (None, None)),
@@ -85,7 +86,7 @@ def test_the_words_and_marks_around_a_name_are_not_taken_for_one(log, place):
 
 @pytest.mark.parametrize(
     ("file", "op"),
-    [("permute", "Permute"), ("gather2", "Gather"), ("batch_norm", "BatchNorm"), ("topk", "TopK")],
+    [("gather2", "Gather"), ("batch_norm", "BatchNorm"), ("topk", "TopK"), ("not_implemented", None)],
 )
 def test_opencvs_source_file_names_the_layer(file, op):
     [match] = kb.load().match(
