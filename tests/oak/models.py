@@ -60,7 +60,9 @@ def picker(path, early=False):
     g = Graph()
     features = g.op("Relu", g.conv("image", 3, 2 if early else 16, 4))
     scores = g.op("Reshape", g.conv(features, 2 if early else 16, 1, 2), [-1])
-    above = g.op("Relu", g.op("Sub", scores, g.op("ReduceMean", scores, keepdims=0)))
+    # A blank picture's scores all equal their mean. With no margin, rounding would pick all or none.
+    threshold = g.op("Add", g.op("ReduceMean", scores, keepdims=0), 0.01)
+    above = g.op("Relu", g.op("Sub", scores, threshold))
     chosen = g.op("Gather", scores, g.op("Reshape", g.op("NonZero", above), [-1]))
     if early:
         chosen = g.op("MatMul", g.op("Reshape", chosen, [-1, 1]), g.random.random((1, 4000)))
