@@ -99,3 +99,16 @@ def test_a_tensor_stands_in_only_for_a_node_that_the_log_does_not_name():
     message = "Blob 79 not found in const blobs"
     assert kb.load().match(message)[0].node == "79"
     assert kb.load().match(f"Node [LSTM]:(81) parse error: {message}")[0].node == "81"
+
+
+@pytest.mark.parametrize("method", [".InferPartial", ":InferPartialTensor"])
+@pytest.mark.parametrize(
+    ("layer", "op"),
+    [("Broadcast", None), ("LocalPool", None), ("Reduce", None), ("ReduceMax", "ReduceMax"), ("Pad", "Pad")],
+)
+def test_an_abstract_class_of_sentis_is_no_operator(layer, op, method):
+    [match] = kb.load().match(
+        "IndexOutOfRangeException: Index was outside the bounds of the array.\n"
+        f"Unity.Sentis.Layers.{layer}{method} (Unity.Sentis.PartialInferenceContext ctx)"
+    )
+    assert (match.toolchain, match.op) == ("sentis", op)
