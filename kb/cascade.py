@@ -56,6 +56,9 @@ def confirm(entry: Entry, found: Found, weight: int, log: Log) -> Hit | None:
         return None
     located = locate(entry.toolchain, found, log)
     values = _completed(entry, located.values | own if located else own.copy())
+    # TensorRT may notice a layer's fault only while it parses a later node, whose operator is another.
+    if "being_parsed" in values and "op" not in own and (op := _op_in_name(values.get("node", ""))):
+        values["op"] = op
     if entry.ops and not _is_for(entry, values.get("op", "")):
         return None
     return Hit(entry, found.start, found.end, weight, values, own, located)
@@ -93,9 +96,14 @@ def _completed(entry: Entry, values: dict[str, str]) -> dict[str, str]:
         values |= {"op": ops[0], "ops": ", ".join(ops)}
     if entry.op:
         values.setdefault("op", entry.op)
-    if "op" not in values and "node" in values and (named := _NAMED_FOR_ITS_OP.fullmatch(values["node"])):
-        values["op"] = named[1] or named[2]
+    if "op" not in values and "node" in values and (op := _op_in_name(values["node"])):
+        values["op"] = op
     return values
+
+
+def _op_in_name(node: str) -> str | None:
+    named = _NAMED_FOR_ITS_OP.fullmatch(node)
+    return (named[1] or named[2]) if named else None
 
 
 def locate(name: str, found: Found, log: Log) -> Found | None:

@@ -112,3 +112,32 @@ def test_an_abstract_class_of_sentis_is_no_operator(layer, op, method):
         f"Unity.Sentis.Layers.{layer}{method} (Unity.Sentis.PartialInferenceContext ctx)"
     )
     assert (match.toolchain, match.op) == ("sentis", op)
+
+
+@pytest.mark.parametrize(
+    "parser",
+    [
+        "While parsing node number 12 [Softplus]:",
+        'While parsing node number 12 [Softplus -> "555"]:',
+        'While parsing node number 12 [Softplus -> "555"]:\noutput: "555"\nname: "soft"\nop_type: "Softplus"',
+    ],
+)
+@pytest.mark.parametrize(
+    ("message", "place"),
+    [
+        ("Error[4]: IShuffleLayer /head/Reshape: reshape changes volume.", ("Reshape", "/head/Reshape")),
+        ("[TensorRT] ERROR: Loop_12: setRecurrence not called", ("Loop", "Loop_12")),
+    ],
+)
+def test_a_layer_does_not_get_the_operator_of_the_node_that_was_being_parsed(message, parser, place):
+    match = kb.load().match(f"{message}\n[E] [TRT] {parser}")[0]
+    assert (match.op, match.node) == place
+
+
+@pytest.mark.parametrize(("node", "op"), [("Concat_4", "Concat"), ("joined", "Pad")])
+def test_the_parsed_operator_stands_only_for_a_layer_whose_name_has_none(node, op):
+    [match] = kb.load().match(
+        f"[E] [TRT] 4: {node}: all concat input tensors must have the same dimensions\n"
+        '[E] [TRT] ModelImporter.cpp:720: While parsing node number 12 [Pad -> "555"]:'
+    )
+    assert (match.op, match.node) == (op, node)
