@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kb import cascade, findings
-from kb.documents import BadDocument, Problem, skim_list
+from kb.documents import BadDocument, Problem
 from kb.entry import Entry, entry_id, read_entry
 from kb.findings import Match
 from kb.guide import Answer, Guide, read_guide
+from kb.index import signatures
 from kb.paste import clean
 from kb.phrases import Found, Phrase
 from kb.scan import Log, Scanner, nearby
@@ -29,6 +30,7 @@ class KnowledgeBase:
     def __init__(self, extra_dirs: Sequence[Path] = ()) -> None:
         self.problems: list[Problem] = []
         self._paths = {entry_id(path): path for path in sorted(HOME.glob("entries/*/*.md"), key=str)}
+        self._skimmed = signatures(self._paths)
         self._entries: dict[str, Entry | None] = {}
         self._extra_guides: list[Guide] = []
         for folder in extra_dirs:
@@ -55,8 +57,8 @@ class KnowledgeBase:
 
     def _phrases(self, name: str) -> Sequence[Phrase]:
         """Parse only `match` of our own entries: the whole of each would take longer than the diagnosis."""
-        if name not in self._entries and (sources := skim_list(self._paths[name], "match")):
-            return [Phrase(source) for source in sources]
+        if name not in self._entries and self._skimmed[name]:
+            return self._skimmed[name]
         entry = self.get(name)
         return entry.match if entry else ()
 

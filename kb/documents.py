@@ -45,7 +45,7 @@ def skim_list(path: Path, key: str) -> list[str]:
     except yaml.YAMLError:
         return []
     if isinstance(node, yaml.SequenceNode) and all(isinstance(item, yaml.ScalarNode) for item in node.value):
-        return [item.value for item in node.value]
+        return [item.value.strip() for item in node.value]
     return []
 
 

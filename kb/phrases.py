@@ -27,19 +27,28 @@ class Found:
 class Phrase:
     __slots__ = ("_anchor_part", "_middle", "_needs", "_parts", "anchor", "source", "weight")
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, measures: tuple[str, int, int] | None = None) -> None:
+        """`measures` are those of an earlier Phrase of this source, and save working them out."""
         self.source = source
         self._parts = [part.strip() for part in source.split(" ... ")]
         self._middle: Part | None = None
         self._needs: Needs | None = None
         # Only a log that holds the anchor, the longest fixed stretch, is searched for the phrase.
-        self.anchor, self._anchor_part, self.weight = "", 0, 0
+        self.anchor, self._anchor_part, self.weight = measures or self._measure()
+
+    def _measure(self) -> tuple[str, int, int]:
+        anchor, anchor_part, weight = "", 0, 0
         for index, part in enumerate(self._parts):
             for literal in between_holes(part):
                 fixed = squash(literal.encode())
-                self.weight += len(fixed)
-                if len(fixed) > len(self.anchor):
-                    self.anchor, self._anchor_part = fixed, index
+                weight += len(fixed)
+                if len(fixed) > len(anchor):
+                    anchor, anchor_part = fixed, index
+        return anchor, anchor_part, weight
+
+    @property
+    def measures(self) -> tuple[str, int, int]:
+        return self.anchor, self._anchor_part, self.weight
 
     @property
     def names(self) -> set[str]:
