@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib.util import cache_from_source
@@ -22,9 +21,8 @@ def signatures(paths: Mapping[str, Path], saved: Path = _SAVED) -> dict[str, lis
         if saved_stamp == stamp:
             return {name: [Phrase(*row) for row in own] for name, own in zip(paths, rows, strict=True)}
     phrases = {name: list(map(Phrase, skim_list(path, "match"))) for name, path in paths.items()}
-    if not sys.dont_write_bytecode:
-        rows = [[(phrase.source, phrase.measures) for phrase in own] for own in phrases.values()]
-        _save(saved, json.dumps([stamp, rows]))
+    rows = [[(phrase.source, phrase.measures) for phrase in own] for own in phrases.values()]
+    _save(saved, json.dumps([stamp, rows]))
     return phrases
 
 

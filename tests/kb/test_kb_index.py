@@ -1,17 +1,11 @@
 """The saved signatures are never other than those of the files."""
 
 import os
-import sys
 
 import pytest
 
 import kb
 from kb import index
-
-
-@pytest.fixture(autouse=True)
-def writes_bytecode(monkeypatch):
-    monkeypatch.setattr(sys, "dont_write_bytecode", False)
 
 
 @pytest.fixture
