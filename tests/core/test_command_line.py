@@ -126,4 +126,4 @@ def test_the_wheel_holds_every_file_that_the_packages_read(tmp_path):
         for name in ("assistant", "diagnoses", "integrations", "kb")
         for path in (ROOT / name).rglob("*.*")
     ]
-    assert {str(path.relative_to(ROOT)) for path in sources if path.suffix != ".pyc"} <= packed
+    assert {str(path.relative_to(ROOT)) for path in sources if path.parent.name != "__pycache__"} <= packed
