@@ -1,6 +1,6 @@
 """The entries and guides, ours and an operator's, and the two questions that they answer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,12 +30,12 @@ class KnowledgeBase:
     def __init__(self, extra_dirs: Sequence[Path] = ()) -> None:
         self.problems: list[Problem] = []
         self._paths = {entry_id(path): path for path in sorted(HOME.glob("entries/*/*.md"), key=str)}
-        self._skimmed = signatures(self._paths)
+        skimmed = signatures(self._paths)
         self._entries: dict[str, Entry | None] = {}
         self._extra_guides: list[Guide] = []
         for folder in extra_dirs:
             self._add_folder(folder)
-        self._signatures = [(name, phrase) for name in self._paths for phrase in self._phrases(name)]
+        self._signatures = [(name, phrase) for name in self._paths for phrase in self._phrases(name, skimmed)]
         self._scanner = Scanner([phrase for _, phrase in self._signatures])
         self._general_for = cache(self._general_toolchain)
 
@@ -55,10 +55,10 @@ class KnowledgeBase:
             except BadDocument as error:
                 self.problems.append(error.problem)
 
-    def _phrases(self, name: str) -> Sequence[Phrase]:
+    def _phrases(self, name: str, skimmed: Mapping[str, list[Phrase]]) -> Sequence[Phrase]:
         """Parse only `match` of our own entries: the whole of each would take longer than the diagnosis."""
-        if name not in self._entries and self._skimmed[name]:
-            return self._skimmed[name]
+        if name not in self._entries and skimmed[name]:
+            return skimmed[name]
         entry = self.get(name)
         return entry.match if entry else ()
 

@@ -21,8 +21,7 @@ def signatures(paths: Mapping[str, Path], saved: Path = _SAVED) -> dict[str, lis
         if saved_stamp == stamp:
             return {name: [Phrase(*row) for row in own] for name, own in zip(paths, rows, strict=True)}
     phrases = {name: list(map(Phrase, skim_list(path, "match"))) for name, path in paths.items()}
-    rows = [[(phrase.source, phrase.measures) for phrase in own] for own in phrases.values()]
-    _save(saved, json.dumps([stamp, rows]))
+    _save(saved, stamp, phrases)
     return phrases
 
 
@@ -32,12 +31,14 @@ def _stamp(path: Path) -> str:
     return f"{path} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _save(saved: Path, text: str) -> None:
-    """Whole or not at all. A read-only installation does without."""
+def _save(saved: Path, stamp: list[str], phrases: Mapping[str, list[Phrase]]) -> None:
+    """Whole or not at all. A read-only installation stops at `open`, before any text is made."""
     draft = saved.with_suffix(f".{os.getpid()}")
     try:
         saved.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text, encoding="ascii")
+        with draft.open("w", encoding="ascii") as file:
+            rows = [[(phrase.source, phrase.measures) for phrase in own] for own in phrases.values()]
+            file.write(json.dumps([stamp, rows]))
         draft.replace(saved)
     except OSError:
         with suppress(OSError):
