@@ -1,6 +1,6 @@
 """How fast the server answers logs: against an empty FastAPI route, and while it repairs a model.
 
-    python -m benchmarks.service_logs [LOG...] [--model MODEL --target opencv@4.6.0]
+    python -m benchmarks.service_logs [LOG...] [--connections 8] [--model MODEL --target opencv@4.6.0]
 
 Without logs it sends the knowledge base's examples. A .jsonl file holds one log to a line, under "log". A
 "new" log has a line of its own added, so the server has never seen it; a "repeated" one is sent as it is.
@@ -8,10 +8,8 @@ Rounds come in every order, so that all meet the same noise, and the same writes
 """
 
 import argparse
-import asyncio
 import itertools
 import json
-import re
 import statistics
 import sys
 import tempfile
@@ -20,9 +18,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
-import uvloop
 
 from assistant.knowledge import knowledge_base
+from benchmarks.http_load import post, requests
 from tests.service import samples
 from tests.service.harness import Process, Server, free_ports, id_of, until
 
@@ -34,9 +32,8 @@ async def empty():
     return {}
 uvicorn.run(app, port=int(sys.argv[1]), access_log=False)
 """
-ROUND_SECONDS, CONNECTIONS = 0.5, 8
+ROUND_SECONDS = 0.5
 REMEMBERED = 500  # The server keeps the answers to 512 logs.
-_numbers = itertools.count()
 
 
 @dataclass
@@ -44,6 +41,7 @@ class Tally:
     latencies: list[float] = field(default_factory=list)
     seconds: float = 0
     cpu_seconds: float = 0
+    client_seconds: float = 0
 
     @property
     def rate(self):
@@ -52,6 +50,10 @@ class Tally:
     @property
     def cpu_ms(self):
         return 1000 * self.cpu_seconds / len(self.latencies)
+
+    @property
+    def client_ms(self):
+        return 1000 * self.client_seconds / len(self.latencies)
 
     @property
     def p95_ms(self):
@@ -70,28 +72,9 @@ def as_multipart(log):
     return f"multipart/form-data; boundary={boundary}", body.encode()
 
 
-def requests(logs, new, encode=as_json):
-    for log in itertools.cycle(logs):
-        kind, body = encode(f"{log}\nrun {next(_numbers)}" if new else log)
-        head = f"POST /diagnose HTTP/1.1\r\nHost: localhost\r\nContent-Type: {kind}\r\n"
-        yield f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
-
-
 def read_logs(path):
     text = path.read_text("utf-8")
     return [json.loads(line)["log"] for line in text.splitlines()] if path.suffix == ".jsonl" else [text]
-
-
-async def _connection(port, stream, deadline, latencies):
-    # Bare sockets: an HTTP client in Python would be slower than the empty route, and hide the difference.
-    reader, writer = await asyncio.open_connection("127.0.0.1", port)
-    while (started := time.perf_counter()) < deadline:
-        writer.write(next(stream))
-        head = await reader.readuntil(b"\r\n\r\n")
-        assert head.startswith(b"HTTP/1.1 200"), head
-        await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
-        latencies.append(time.perf_counter() - started)
-    writer.close()
 
 
 def cpu_seconds(processes):
@@ -99,28 +82,23 @@ def cpu_seconds(processes):
 
 
 def load(tally, process, port, stream, connections, seconds):
-    async def run():
-        deadline = time.perf_counter() + seconds
-        await asyncio.gather(
-            *(_connection(port, stream, deadline, tally.latencies) for _ in range(connections))
-        )
-
     family = [psutil.Process(process.process.pid), *process.children()]
-    cpu, started = cpu_seconds(family), time.perf_counter()
-    uvloop.run(run())
+    cpu, own_cpu, started = cpu_seconds(family), time.process_time(), time.perf_counter()
+    tally.latencies += post(port, stream, connections, seconds)
+    tally.client_seconds += time.process_time() - own_cpu
     tally.seconds += time.perf_counter() - started
     tally.cpu_seconds += cpu_seconds(family) - cpu
 
 
-def compare_rates(server, port, logs, folder):
+def compare_rates(server, port, logs, connections, folder):
     [empty_port] = free_ports(1)
     with Process([sys.executable, "-c", EMPTY_ROUTE, str(empty_port)], folder / "empty.log") as empty:
         empty.said("Uvicorn running")
         runs = {
-            "empty route": (Tally(), empty, empty_port, requests(logs, new=False)),
-            "repeated logs": (Tally(), server, port, requests(logs[:REMEMBERED], new=False)),
-            "new logs": (Tally(), server, port, requests(logs, new=True)),
-            "new, multipart": (Tally(), server, port, requests(logs, new=True, encode=as_multipart)),
+            "empty route": (Tally(), empty, empty_port, requests(logs, as_json, new=False)),
+            "repeated logs": (Tally(), server, port, requests(logs[:REMEMBERED], as_json, new=False)),
+            "new logs": (Tally(), server, port, requests(logs, as_json, new=True)),
+            "new, multipart": (Tally(), server, port, requests(logs, as_multipart, new=True)),
         }
         for log in logs:  # An entry is read and compiled on its first use.
             server.http.post("/diagnose", json={"log": log})
@@ -129,18 +107,18 @@ def compare_rates(server, port, logs, folder):
                 if name == "repeated logs":
                     for log in logs[:REMEMBERED]:
                         server.http.post("/diagnose", json={"log": log})
-                load(*run, CONNECTIONS, ROUND_SECONDS)
+                load(*run, connections, ROUND_SECONDS)
     base = runs["empty route"][0]
     for name, (tally, *_) in runs.items():
         print(
-            f"{name:15}{tally.rate:7.0f} /s  {tally.rate / base.rate:5.2f} of empty  "
-            f"{tally.cpu_ms:6.2f} ms of server CPU each, {base.cpu_ms / tally.cpu_ms:.2f} of empty by CPU"
+            f"{name:15}{tally.rate:7.0f} /s  {tally.rate / base.rate:5.3f} of empty  "
+            f"{tally.cpu_ms:6.2f} ms of server CPU each, {tally.client_ms:.2f} of the client's"
         )
     return min(tally.rate for tally, *_ in runs.values()) / base.rate
 
 
 def compare_latencies(server, port, logs, model, target):
-    idle, busy, stream = Tally(), Tally(), requests(logs, new=True)
+    idle, busy, stream = Tally(), Tally(), requests(logs, as_json, new=True)
     for number in range(3):
         load(idle, server, port, stream, 1, 3)
         case = id_of(server.ask(model, target=target, log=f"round {number}"))
@@ -158,6 +136,7 @@ def main():
     parser.add_argument("logs", nargs="*", type=Path)
     parser.add_argument("--model", type=Path, default=samples.broken(height=1024, width=1024))
     parser.add_argument("--target", default=samples.OPENCV)
+    parser.add_argument("--connections", type=int, default=8)
     arguments = parser.parse_args()
     logs = [log for path in arguments.logs for log in read_logs(path)]
     logs = logs or [entry.examples[0].log for entry in knowledge_base().entries if entry.examples]
@@ -165,9 +144,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
         server.said("is ready")
         port = int(server.url.rpartition(":")[2])
-        share = compare_rates(server, port, logs, Path(folder))
+        share = compare_rates(server, port, logs, arguments.connections, Path(folder))
         slowdown = compare_latencies(server, port, logs, arguments.model, arguments.target)
-    print(f"Slowest rate: {share:.2f} of the empty route (goal: 0.33 or more)")
+    print(f"Slowest rate: {share:.3f} of the empty route (goal: 0.33 or more)")
     print(f"p95 while repairing: {slowdown:.2f} times idle (goal: 3 or less)")
     return share < 1 / 3 or slowdown > 3
 
