@@ -1,7 +1,8 @@
 """Reads input sizes from `--shape` values, logs and the user's words."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from diagnoses.errors import BadInput
 
@@ -65,6 +66,13 @@ def _in_line(line: str, needs_cue: bool) -> list[tuple[int, ...]]:
 def _pair(first: str, between: str, second: str) -> tuple[int, ...]:
     size = int(first), int(second or first)
     return size[::-1] if between == " by " and size in _SCREENS else size
+
+
+def overruled_size(text: str, shapes: Iterable[Sequence[int]]) -> str | None:
+    """The size that the text states last, if none of the shapes has its sides, in any order."""
+    said = next(iter(sizes_in(text)), ())
+    sides = Counter(side for side in said if side > 1)
+    return None if any(sides <= Counter(shape) for shape in shapes) else "x".join(map(str, said)) or None
 
 
 def if_present(shape: str) -> str:

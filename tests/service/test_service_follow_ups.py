@@ -5,7 +5,7 @@ import pytest
 from assistant import BadInput
 from assistant.service.follow_up import extended
 from assistant.service.records import Request
-from assistant.sizes import sizes_in
+from assistant.sizes import overruled_size, sizes_in
 from tests.chat.case_files import LOG, MODEL, zipped
 from tests.core.graphs import build
 from tests.service import samples
@@ -134,6 +134,31 @@ def test_a_size_that_does_not_fit_is_named_and_one_in_words_is_used(server):
     assert "can't be the 1x24x32x3" in second.json()["questions"][0]
     third = follow(server, second, log="24 32").json()
     assert (third["status"], "1x3x24x32" in third["command"]) == ("repaired", True)
+
+
+@pytest.mark.parametrize(
+    ("text", "overruled"),
+    [
+        ("I checked, and the images are 48x64", "48x64"),
+        ("the input size is 32", "32x32"),
+        ("input shape [1, 24, 32, 3]", None),
+        ("trained at 48x64\nbut the input is 32x24", None),
+        ("no size here", None),
+    ],
+)
+def test_a_size_is_overruled_only_if_no_shape_has_its_sides(text, overruled):
+    assert overruled_size(text, [(1, 8), (1, 3, 24, 32)]) == overruled
+
+
+def test_a_size_that_a_shape_overrules_is_named_with_the_way_to_use_it(server):
+    first = server.ask(("m.onnx", MODEL), log=LOG, shape="1x3x24x32", wait=120)
+    assert not any("was not used" in note for note in first.json()["notes"])
+    second = follow(server, first, log="I looked at the training script again, and the images are 48x64")
+    assert "1x3x24x32" in second.json()["command"]
+    assert second.json()["notes"][0].endswith("If that size is the right one, use --shape 48x64.")
+    third = follow(server, second, log="--shape 48x64").json()
+    assert "1x3x48x64" in third["command"]
+    assert not any("was not used" in note for note in third["notes"])
 
 
 def test_a_model_in_an_archive_replaces_the_old_one_and_other_archives_do_not(server):
