@@ -52,9 +52,10 @@ def diagnose(
         aim = take_aim(target or oak.implied_target(intake, options, matches), said, matches, cleaned)
         if intake.model:
             # Imported here, so that a log alone does not pay for it.
+            from assistant.remarks import last_remark
             from assistant.treatment import Case, treat
 
-            case = Case(intake, said, matches, parsed_shapes, dict(options or {}))
+            case = Case(intake, said, matches, parsed_shapes, dict(options or {}), last_remark(text))
             report = treat(case, aim, folder, Path(out or "out"), progress or (lambda _: None))
         elif intake.text_named_as_model and (len(intake.texts) > 1 or not matches):
             raise BadInput(

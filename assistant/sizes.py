@@ -1,8 +1,7 @@
 """Reads input sizes from `--shape` values, logs and the user's words."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from diagnoses.errors import BadInput
 
@@ -25,6 +24,10 @@ _CUE = re.compile(
 _A_CAMERAS = re.compile(
     rf"\b(?:camera|webcam|screen|monitor)(?:'s)? (?:resolution |size )?(?:is|has|gives) \d+{_TIMES}\d+"
 )
+_REJECTED = re.compile(
+    rf"(?i),? ?\b(?:(?:and )?not|instead of|rather than) [1-9]\d{{0,5}}(?:(?:{_TIMES}| by )\d{{1,6}}){{1,5}}"
+)
+NOT_AN_INPUT = re.compile(r"(?i)\b(?:camera|webcam|screen|monitor|display|video|kernel|output)s?\b")
 # People name screen formats width first, and everything else in the order of the model's axes.
 _SCREENS = {(320, 240), (640, 360), (640, 400), (640, 480), (800, 600), (1280, 720), (1920, 1080)}
 _SHORT_MESSAGE = 60
@@ -36,7 +39,7 @@ def sizes_in(text: str) -> list[tuple[int, ...]]:
     cameras: list[tuple[int, ...]] = []
     needs_cue = len(text.strip()) > _SHORT_MESSAGE
     for line in text.lower().replace("\u2019", "'").splitlines():
-        if len(line) < 4000 and (sizes := _in_line(line, needs_cue)):
+        if len(line) < 4000 and (sizes := _in_line(without_rejected_sizes(line), needs_cue)):
             (cameras if _has_only_a_cameras_size(line) else found).extend(sizes)
     return list(dict.fromkeys(reversed(cameras + found)))[:8]
 
@@ -68,11 +71,9 @@ def _pair(first: str, between: str, second: str) -> tuple[int, ...]:
     return size[::-1] if between == " by " and size in _SCREENS else size
 
 
-def overruled_size(text: str, shapes: Iterable[Sequence[int]]) -> str | None:
-    """The size that the text states last, if none of the shapes has its sides, in any order."""
-    said = next(iter(sizes_in(text)), ())
-    sides = Counter(side for side in said if side > 1)
-    return None if any(sides <= Counter(shape) for shape in shapes) else "x".join(map(str, said)) or None
+def without_rejected_sizes(text: str) -> str:
+    """Leaves "48x64" of "48x64, not 24x32"."""
+    return _REJECTED.sub("", text)
 
 
 def if_present(shape: str) -> str:

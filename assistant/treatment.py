@@ -9,8 +9,8 @@ from assistant import findings
 from assistant.aim import Aim
 from assistant.delivery import check_writable, deliver
 from assistant.examination import Case, Examination, examine
+from assistant.remarks import about_an_overruled_size
 from assistant.report import Finding, Repair, Report, Sketch, Target, Verification
-from assistant.sizes import overruled_size
 from assistant.upgrades import advise_upgrade
 from diagnoses import messages
 from diagnoses.errors import BadInput
@@ -56,8 +56,6 @@ def treat(case: Case, aim: Aim | None, scratch: Path, out: Path, progress: Calla
         report.notes.append(
             f"This model has no {stranger.op} node, so your log is probably from another export."
         )
-    if report.artifacts and (note := _about_an_overruled_size(case, outcome)):
-        report.notes.insert(0, note)
     logged = [findings.from_match(match) for match in case.matches]
     foreign = [each for each in logged if findings.is_from_another_toolchain(each, release.toolchain)]
     if logged and foreign == logged:
@@ -65,6 +63,8 @@ def treat(case: Case, aim: Aim | None, scratch: Path, out: Path, progress: Calla
     if outcome.status != "needs_input":
         report.command = _command(case, release, outcome, out)
     report.summary = _summary(report, exam, tool, had_log=foreign != logged, foreign=foreign)
+    if case.shapes and report.artifacts and (unused := about_an_overruled_size(case.remark, outcome)):
+        report.summary.append(unused)
     at_a_dead_end = (
         outcome.status in ("unrepaired", "split") and outcome.first_failure and not exam.unavailable
     )
@@ -75,22 +75,6 @@ def treat(case: Case, aim: Aim | None, scratch: Path, out: Path, progress: Calla
     ):
         report.summary.append(advice)
     return report
-
-
-def _about_an_overruled_size(case: Case, outcome: messages.Outcome) -> str | None:
-    """It may be a correction, in words that were not recognised as one."""
-    if not (case.shapes and outcome.frozen_shapes):
-        return None
-    size = overruled_size(case.said, [*outcome.frozen_shapes.values(), *(shape for _, shape in case.shapes)])
-    name = "NAME=" if _has_several_inputs(outcome) else ""
-    return size and (
-        f"The size {size} in your text was not used, because a shape was given. "
-        f"If that size is the right one, use --shape {name}{size}."
-    )
-
-
-def _has_several_inputs(outcome: messages.Outcome) -> bool:
-    return len({*outcome.frozen_shapes, *(port.name for port in outcome.inputs)}) > 1
 
 
 def _without_target(case: Case) -> Report:
@@ -174,7 +158,7 @@ def _verification(proof: messages.Proof | None, tool: str) -> Verification:
 def _command(case: Case, release: Release, outcome: messages.Outcome, out: Path) -> str:
     name = f"./{case.model.name}" if case.model.name.startswith("-") else case.model.name
     words = ["onnx-medic", "diagnose", name, "--target", f"{release.toolchain}@{release.version}"]
-    has_several = _has_several_inputs(outcome)
+    has_several = len({*outcome.frozen_shapes, *(port.name for port in outcome.inputs)}) > 1
     for port, shape in outcome.frozen_shapes.items():
         words += ["--shape", (f"{port}=" if has_several else "") + "x".join(map(str, shape))]
     for option, value in case.options.items():

@@ -5,7 +5,7 @@ import re
 import kb
 from assistant.conversation.links import without_links, without_quotes
 from assistant.service.options import options_in
-from assistant.sizes import sizes_in
+from assistant.sizes import NOT_AN_INPUT, sizes_in
 
 _LONGEST = 8000
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
@@ -20,7 +20,6 @@ _SATISFIED = re.compile(
 )
 _NEGATED = re.compile(r"(?i)\b(?:not|never|stopped)\b|n['\u2019]t\b")
 _GOODBYE = re.compile(r"(?i)\b(?:thanks|thank you|thx|cheers)\b(?! in advance)")
-_NOT_AN_INPUT = re.compile(r"(?i)\b(?:camera|webcam|screen|monitor|display|video|kernel|output)s?\b")
 _BARE_VERSION = re.compile(
     r"(?i)(?:^\W*|\b(?:about|try|with|on|for|and|version|using|use|have|it'?s|is) )"
     r"v?(\d{1,4}(?:\.\d{1,3}){1,2})(?![\w%]|\.\d| ?(?:[kmg]b|ms|fps|sec\w*|s)\b)"
@@ -103,7 +102,7 @@ def shapes_in(text: str) -> list[str]:
         side = int(re.sub(r"\D", "", text))
         return [f"{side}x{side}"] if side % 16 == 0 and side else []
     # A sentence at a time, since `sizes_in` trusts a bare size only in a short text.
-    about_inputs = [s for s in _wishes(text) if "input" in s.lower() or not _NOT_AN_INPUT.search(s)]
+    about_inputs = [s for s in _wishes(text) if "input" in s.lower() or not NOT_AN_INPUT.search(s)]
     sizes = sizes_in(" ".join(about_inputs)) or [size for s in about_inputs[-3:] for size in sizes_in(s)]
     return ["x".join(map(str, size)) for size in sizes[:1]]
 

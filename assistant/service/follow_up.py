@@ -5,20 +5,25 @@ from contextlib import suppress
 
 from assistant.service.options import options_for, options_in
 from assistant.service.records import Request, StoredFile
-from assistant.service.size_answers import LONGEST_ANSWER, size_alone
-from assistant.sizes import for_other_inputs, if_present, input_of, sizes_in
+from assistant.service.size_answers import LONGEST_ANSWER, shape_flags, shapes_alone, size_alone
+from assistant.sizes import for_other_inputs, if_present, input_of, parse_shape, sizes_in
 from diagnoses.errors import BadInput
 from diagnoses.targets import parse_target
 
-_NAMED_SHAPE = re.compile(r"(\S+)=\d+(?:[x,]\d+)+")
+_QUOTED = re.compile(r"'([^'\s]+)'")
 _FLAGS = re.compile(r"--(?:shape|target)[ =]")
 
 
 def extended(earlier: Request, addition: Request, question: str = "", error: str = "") -> Request:
     """`question` and `error` are what the earlier request was answered with."""
-    addition = _as_answer(addition, question, set(map(input_of, earlier.shapes)))
+    inputs = {*map(input_of, earlier.shapes), *_QUOTED.findall(question + error)}
+    addition = _as_answer(addition, inputs)
+    if not addition.shapes and _brings_another_model(earlier.files, addition.files):
+        earlier = _with_its_shape_as_a_hint(earlier)
+    # Or a size from before the shape would come back with the next model.
+    latest = _in_words(addition.shapes) if addition.shapes and sizes_in(earlier.text) else ""
     return Request(
-        text="\n\n".join(filter(None, [earlier.text, addition.text.strip()])),
+        text="\n\n".join(filter(None, [earlier.text, addition.text.strip(), latest])),
         files=_files(earlier.files, addition.files),
         target=addition.target or earlier.target,
         shapes=_shapes(earlier.shapes, addition, question, error),
@@ -26,14 +31,32 @@ def extended(earlier: Request, addition: Request, question: str = "", error: str
     )
 
 
+def _brings_another_model(earlier: list[StoredFile], added: list[StoredFile]) -> bool:
+    old = {file.sha256 for file in earlier if file.may_hold_a_model}
+    return bool(old) and any(file.kind == "model" and file.sha256 not in old for file in added)
+
+
+def _with_its_shape_as_a_hint(request: Request) -> Request:
+    """A shape with no name would be forced on any model. As a hint it fills only open axes that it fits."""
+    text = "\n\n".join(filter(None, [request.text, _in_words(request.shapes)]))
+    return request.model_copy(update={"text": text, "shapes": list(filter(input_of, request.shapes))})
+
+
+def _in_words(shapes: list[str]) -> str:
+    if len(shapes) != 1 or input_of(shapes[0]):
+        return ""
+    # As a list, since 640x480 in words would be read width first.
+    return f"The input size is {list(parse_shape(shapes[0])[1])}"
+
+
 def _shapes(earlier: list[str], addition: Request, question: str, error: str) -> list[str]:
     may_bring_a_model = any(file.may_hold_a_model for file in addition.files)
+    if not may_bring_a_model:  # A mistyped name could not be taken back otherwise.
+        earlier = [it for it in earlier if f"no input {input_of(it)!r}" not in error]
     if not addition.shapes:
         shapes = earlier if question else _corrected(earlier, addition.text)
         return list(map(if_present, shapes)) if may_bring_a_model else shapes
-    others = [] if may_bring_a_model else for_other_inputs(earlier, addition.shapes)
-    # A mistyped name could not be taken back otherwise.
-    return [it for it in others if f"no input {input_of(it)!r}" not in error] + addition.shapes
+    return ([] if may_bring_a_model else for_other_inputs(earlier, addition.shapes)) + addition.shapes
 
 
 def _corrected(earlier: list[str], text: str) -> list[str]:
@@ -70,7 +93,7 @@ def _replaces(new: StoredFile, old: StoredFile) -> bool:
     return new.name == old.name or new.kind == old.kind == "blob"
 
 
-def _as_answer(addition: Request, question: str, sized_inputs: set[str]) -> Request:
+def _as_answer(addition: Request, inputs: set[str]) -> Request:
     """Below a log, a bare size or name could be part of it. Sent alone, it is meant as a fact."""
     if not 0 < len(addition.text.strip()) <= LONGEST_ANSWER:
         return addition
@@ -78,16 +101,14 @@ def _as_answer(addition: Request, question: str, sized_inputs: set[str]) -> Requ
     if options:
         addition = addition.model_copy(update={"text": rest, "options": options | addition.options})
     words = _FLAGS.sub("", addition.text).strip()
-    named = [_NAMED_SHAPE.fullmatch(word) for word in words.replace(";", " ").split()]
-    if named and all(
-        shape and ("--shape" in addition.text or f"'{shape[1]}'" in question or shape[1] in sized_inputs)
-        for shape in named
-    ):
-        return addition.model_copy(update={"text": "", "shapes": [shape[0] for shape in named if shape]})
+    if shapes := shapes_alone(addition.text, inputs):
+        return addition.model_copy(update={"text": "", "shapes": shapes})
     if "=" not in words and (size := size_alone(words)):
         if "--shape" in addition.text:
             return addition.model_copy(update={"text": "", "shapes": [size]})
         return addition.model_copy(update={"text": f"The input size is {size}"})
+    if not addition.shapes and (shapes := shape_flags(addition.text)):
+        return addition.model_copy(update={"shapes": shapes})
     with suppress(BadInput):
         if words and " " not in words and parse_target(words):
             return addition.model_copy(update={"text": "", "target": words})

@@ -158,6 +158,15 @@ def question(inputs: Sequence[ir.Value], sizes: Sizes, only_size: bool, hints: S
     )
 
 
+def with_its_own_channels(value: ir.Value, shape: Shape) -> Shape | None:
+    """An image's shape, mended, if the number of channels is all that the input does not take."""
+    pairs = list(zip(dims(value) or (), shape, strict=False))
+    wrong = [axis for axis, (known, size) in enumerate(pairs) if known not in (None, size)]
+    if len(pairs) != 4 or wrong not in ([1], [3]) or max(pairs[wrong[0]][0] or 0, shape[wrong[0]]) > 4:
+        return None
+    return tuple(known or size for known, size in pairs)
+
+
 def _is_open(value: ir.Value) -> bool:
     return None in (dims(value) or [None]) and dims(value) != []
 

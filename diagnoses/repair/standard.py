@@ -126,6 +126,13 @@ def _resized(original: Original, asked: dict[str, Shape], scratch: Path) -> Orig
 
 
 def _baked_in(original: Original, asked: dict[str, Shape]) -> BadInput:
+    for value in original.model.graph.inputs:
+        if (shape := asked.get(name_of(value))) and (mended := sizing.with_its_own_channels(value, shape)):
+            name = f"{name_of(value)}=" if len(original.model.graph.inputs) > 1 else ""
+            return BadInput(
+                f"The model cannot take {sizing.crossed(shape)}: its input {sizing.declared(value)} has "
+                f"another number of channels. Try --shape {name}{sizing.crossed(mended)}."
+            )
     declared = ", ".join(sizing.declared(value) for value in original.model.graph.inputs)
     wanted = ", ".join(map(sizing.crossed, asked.values()))
     return BadInput(

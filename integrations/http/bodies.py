@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from urllib.parse import unquote_to_bytes
@@ -32,6 +33,8 @@ _MOST_FIELDS = 100
 _QUICK_BYTES = 64 * 1024
 _FORM = b"application/x-www-form-urlencoded"
 _MULTIPART = b"multipart/form-data"
+# Replies give shapes as flags, and people paste them as they are.
+_BETWEEN_SHAPES = re.compile(";|--shape[ =]")
 # Python's parser, since a log that was cut inside an emoji is still a log.
 _JSON = json.JSONDecoder(strict=False)
 
@@ -232,6 +235,6 @@ def _from_fields(fields: list[tuple[str, bytes]], files: list[service.StoredFile
         text="\n\n".join(values["log"]),
         files=files,
         target=values["target"][-1] if values["target"] else None,
-        shapes=[shape.strip() for line in values["shape"] for shape in line.split(";") if shape.strip()],
+        shapes=[it.strip() for it in _BETWEEN_SHAPES.split(";".join(values["shape"])) if it.strip()],
         options=parse_option_field(" ".join(values["option"])),
     )

@@ -3,9 +3,11 @@
 import pytest
 
 from assistant import BadInput
+from assistant.remarks import about_an_overruled_size, last_remark
 from assistant.service.follow_up import extended
 from assistant.service.records import Request
-from assistant.sizes import overruled_size, sizes_in
+from assistant.sizes import sizes_in
+from diagnoses.messages import Outcome
 from tests.chat.case_files import LOG, MODEL, zipped
 from tests.core.graphs import build
 from tests.service import samples
@@ -47,12 +49,29 @@ def follow(server, earlier, *files, **fields):
                 "#123",
                 "ok 200",
                 "anchors=10,13,16,30",
+                "kernel=3x3",
+                "is image=1x3x48x64 right?",
+                "not 48x64",
             )
         ),
         (["left=1x8", "right=1x6"], "", "right=1x4", ["left=1x8", "right=1x4"]),
         (["1x3x24x32"], "", "hmm, try 300", ["300x300"]),
         (["left?=1x8"], "", "left=1x4", ["left=1x4"]),
         ([], ASKED, "--shape 1x3x24x32", ["1x3x24x32"]),
+        (["1x3x24x32"], "", "image=1x3x48x64", ["image=1x3x48x64"]),
+        ([], "", "right=1x6", ["right=1x6"]),
+        ([], ASKED, "left=1x8, right=1,6", ["left=1x8", "right=1,6"]),
+        ([], ASKED, "left=1x8 and right=1x6.", ["left=1x8", "right=1x6"]),
+        (["left=1x8", "right=1x6"], "", "sorry, I meant left=1x4, not 1x8", ["right=1x6", "left=1x4"]),
+        *(
+            (["1x3x24x32"], "", words, ["48x64"])
+            for words in (
+                "the input size is 48x64, not 24x32",
+                "it should be 48 by 64 instead of 24 by 32",
+                "not 24x32 but 48x64",
+                "Yes that is the right one, use --shape 48x64.",
+            )
+        ),
     ],
 )
 def test_the_shapes_after_an_answer(earlier, question, answer, shapes):
@@ -72,6 +91,7 @@ def test_a_size_for_one_of_two_inputs_must_name_it():
         (["1x3x64x64", "my camera is 1920x1080"], (1, 3, 64, 64)),
         (["64x64", "the camera's resolution is 1920x1080"], (64, 64)),
         (["64x64", "sorry, 32x32"], (32, 32)),
+        (["48x64", "as I checked again, the input is 24x32 instead of 48x64"], (24, 32)),
         (["640", "change to 320x320"], (320, 320)),
     ],
 )
@@ -140,25 +160,55 @@ def test_a_size_that_does_not_fit_is_named_and_one_in_words_is_used(server):
     ("text", "overruled"),
     [
         ("I checked, and the images are 48x64", "48x64"),
-        ("the input size is 32", "32x32"),
-        ("input shape [1, 24, 32, 3]", None),
-        ("trained at 48x64\nbut the input is 32x24", None),
-        ("no size here", None),
+        ("my model needs 96x128", "96x128"),
+        ("I had height and width swapped, the input is 600x800 then", "600x800"),
+        ("can I get a batch? The input is 4x3x800x600", "4x3x800x600"),
+        ("trained at 48x64\n\nbut the input is 800x600", None),
+        ("the input is 1x3x800x600", None),
+        ("my camera gives 1920x1080", None),
+        ("I get 1x12x4 from it", None),
+        (
+            "The input tensor cannot be reshaped to the requested shape. Input shape:{1,4,48,64}, requested "
+            "shape:{1,4,768}",
+            None,
+        ),
     ],
 )
-def test_a_size_is_overruled_only_if_no_shape_has_its_sides(text, overruled):
-    assert overruled_size(text, [(1, 8), (1, 3, 24, 32)]) == overruled
+def test_only_a_size_that_may_be_a_correction_counts_as_overruled(text, overruled):
+    said = about_an_overruled_size(last_remark(text), Outcome(frozen_shapes={"x": [1, 3, 800, 600]}))
+    assert (said and said.split()[2]) == overruled
 
 
 def test_a_size_that_a_shape_overrules_is_named_with_the_way_to_use_it(server):
-    first = server.ask(("m.onnx", MODEL), log=LOG, shape="1x3x24x32", wait=120)
-    assert not any("was not used" in note for note in first.json()["notes"])
+    def unused(answer):
+        return [line for line in answer.json()["summary"] if "was not used" in line]
+
+    first = server.ask(("m.onnx", MODEL), ("error.log", LOG.encode()), shape="1x3x24x32", wait=120)
     second = follow(server, first, log="I looked at the training script again, and the images are 48x64")
     assert "1x3x24x32" in second.json()["command"]
-    assert second.json()["notes"][0].endswith("If that size is the right one, use --shape 48x64.")
-    third = follow(server, second, log="--shape 48x64").json()
-    assert "1x3x48x64" in third["command"]
-    assert not any("was not used" in note for note in third["notes"])
+    assert unused(second)[0].endswith("If it is the right one, use --shape 48x64.")
+    third = follow(server, second, shape="--shape 40x56")
+    assert "1x3x40x56" in third.json()["command"]
+    assert unused(first) == unused(third) == []
+
+
+def test_a_size_in_words_outranks_one_in_a_log_file(server):
+    first = server.ask(("m.onnx", MODEL), ("error.log", f"input size: 16x16\n{LOG}".encode()), wait=120)
+    assert "1x3x16x16" in first.json()["command"]
+    assert "1x3x24x32" in follow(server, first, log="sorry, it is 24x32").json()["command"]
+
+
+def test_a_shape_with_no_name_is_only_a_hint_for_another_model(server):
+    first = server.ask(("m.onnx", MODEL), log=LOG, target=samples.OPENCV, shape="24x32", wait=120)
+    fixed = follow(server, first, samples.broken())
+    assert (fixed.json()["status"], "--shape" in fixed.json()["command"]) == ("repaired", False)
+    assert "1x3x24x32" in follow(server, fixed, ("m.onnx", MODEL)).json()["command"]
+
+
+def test_a_wrong_number_of_channels_is_named_as_the_cause(server):
+    answer = server.ask(("m.onnx", MODEL), log=LOG, shape="1x1x24x32", wait=120)
+    assert answer.status_code == 422
+    assert "another number of channels. Try --shape 1x3x24x32." in answer.text
 
 
 def test_a_model_in_an_archive_replaces_the_old_one_and_other_archives_do_not(server):
