@@ -73,6 +73,7 @@ class Service:
             workers = stack.enter_context(LocalWorkers(self.settings))
             stack.enter_context(ticking(workers.replace_dead, 1))
             stack.enter_context(ticking(self.store.checkpoint, 0.5))
+            stack.enter_context(ticking(self.files.probe, min(5, self.settings.lease_seconds / 4)))
             stack.enter_context(ticking(self.expire, min(60, self.settings.retention_seconds)))
             stack.enter_context(ticking(lambda: self.files.collect_strays(time.time()), 3600))
             yield

@@ -39,6 +39,7 @@ class Dispatcher:
     def __init__(self, service: "Service") -> None:
         self.workers: dict[str, str] = {}
         """The isolation of each living worker."""
+        self.worker_problems: list[str] = []
         self.reachable = True
         self.retries = 0
         self._service = service
@@ -61,6 +62,7 @@ class Dispatcher:
         self.reachable = True
         gone = self._worker_pulses.stopped({name: notice.beat for name, notice in workers.items()})
         self.workers = {name: notice.isolation for name, notice in workers.items() if name not in gone}
+        self.worker_problems = sorted({it for name in self.workers if (it := workers[name].problem)})
         for name in gone:
             self._queue.drop_worker(name)
 

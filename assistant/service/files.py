@@ -61,9 +61,18 @@ class Files:
         self.storage = open_storage(settings)
         self.scratch = settings.data_dir / "incoming"
         self.scratch.mkdir(exist_ok=True)
+        self.reachable = True
+        """As `probe` last found the storage. While it is not, nothing waits for it to time out."""
         self._store = store
         # Keeps a file from being removed between a new hold on it and the look at whether it is there.
         self._removal = threading.Lock()
+
+    def probe(self) -> None:
+        self.reachable = self.storage.is_reachable()
+
+    def check_reachable(self) -> None:
+        if not self.reachable:
+            raise StorageDown
 
     def store(self, name: str, chunks: Iterable[bytes], *, owner: str) -> StoredFile:
         with self.upload(name, owner=owner) as upload:
@@ -74,6 +83,7 @@ class Files:
     @contextmanager
     def upload(self, name: str, *, owner: str) -> Iterator["Upload"]:
         self.check_room()
+        self.check_reachable()
         with refusing_when_full(), tempfile.TemporaryDirectory(dir=self.scratch) as folder:
             path = Path(folder) / safe_name(name)
             with path.open("wb") as file:
@@ -85,6 +95,7 @@ class Files:
         if isinstance(self.storage, LocalStorage):
             yield self.storage.path(file.sha256)
             return
+        self.check_reachable()
         with refusing_when_full(), tempfile.TemporaryDirectory(dir=self.scratch) as folder:
             path = Path(folder) / file.sha256
             self.storage.fetch(file.sha256, path)
@@ -132,6 +143,7 @@ class Files:
             with self._removal:
                 try:
                     if not self._held(sha256):
+                        self.check_reachable()
                         self.storage.delete(sha256)
                 except StorageDown:
                     log.warning("Storage is down; unused files are left for a later sweep.")
@@ -188,6 +200,7 @@ class Upload:
     def finish(self) -> StoredFile:
         with refusing_when_full():
             self._file.close()
+            self._files.check_room()
             kind = sniff(self._path)
             masked = mask_file(self._path, kind)
             stored = StoredFile(

@@ -10,6 +10,7 @@ import sys
 from contextlib import suppress
 from typing import Self
 
+from assistant.service.fitness import checked_isolation
 from assistant.service.settings import ServiceSettings
 
 log = logging.getLogger(__name__)
@@ -24,8 +25,6 @@ class LocalWorkers:
 
     def __enter__(self) -> Self:
         if self._settings.workers:
-            from assistant.service.worker import checked_isolation
-
             checked_isolation(self._settings)
         self._processes = [self._start() for _ in range(self._settings.workers or 0)]
         return self

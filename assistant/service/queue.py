@@ -38,6 +38,8 @@ class RunNotice(BaseModel):
 class WorkerNotice(BaseModel):
     beat: int
     isolation: str
+    problem: str | None = None
+    """Why it takes no jobs for now."""
 
 
 def lane_of(request: Request) -> Lane:

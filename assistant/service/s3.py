@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _PREFIX = "onnx-medic/files/"
 _MISSING = ("404", "NoSuchKey", "NoSuchBucket")
+_IMPATIENT = Config(read_timeout=5, retries={"mode": "standard", "total_max_attempts": 1})
 _TRANSFER = TransferConfig(max_concurrency=4)
 
 
@@ -42,6 +43,7 @@ class S3Storage:
             os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
         config = Config(
             connect_timeout=5,
+            read_timeout=20,
             retries={"mode": "standard", "max_attempts": 2},
             s3={"addressing_style": "path" if endpoint_url else "auto"},
             # Many compatible servers reject the checksums that Amazon's SDK adds unasked.
@@ -49,7 +51,9 @@ class S3Storage:
             response_checksum_validation="when_required",
         )
         try:
-            self._client = boto3.Session().client("s3", endpoint_url=endpoint_url, config=config)
+            session = boto3.Session()
+            self._client = session.client("s3", endpoint_url=endpoint_url, config=config)
+            self._probe = session.client("s3", endpoint_url=endpoint_url, config=config.merge(_IMPATIENT))
             self._ensure_bucket(create=bool(endpoint_url))
         except (ClientError, BotoCoreError) as error:
             raise BadInput(
@@ -87,6 +91,13 @@ class S3Storage:
             with _translated():
                 self._client.head_object(Bucket=self._bucket, Key=_PREFIX + sha256)
         except FileNotFoundError:
+            return False
+        return True
+
+    def is_reachable(self) -> bool:
+        try:
+            self._probe.head_bucket(Bucket=self._bucket)
+        except (ClientError, BotoCoreError):
             return False
         return True
 

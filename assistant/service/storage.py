@@ -25,6 +25,9 @@ class Storage(Protocol):
 
     def older_than(self, moment: float) -> Iterator[str]: ...
 
+    def is_reachable(self) -> bool:
+        """Answers within seconds."""
+
 
 class LocalStorage:
     def __init__(self, folder: Path) -> None:
@@ -60,6 +63,9 @@ class LocalStorage:
                     yield path.name
             except FileNotFoundError:
                 continue
+
+    def is_reachable(self) -> bool:
+        return True
 
 
 def _sync(path: Path) -> None:

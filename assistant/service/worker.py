@@ -18,19 +18,20 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from assistant.service.analysis import analyse
+from assistant.service.fitness import NO_SANDBOX, checked_isolation, is_spoilt_by_a_full_disk, machine_problem
 from assistant.service.queue import LANES, Lane, Order, Queue, RunNotice, WorkerNotice
 from assistant.service.records import Outcome
-from assistant.service.refusals import Refused
+from assistant.service.refusals import DiskFull, Refused
 from assistant.service.settings import ServiceSettings
 from assistant.service.storage import open_storage
 from assistant.service.ticker import ticking
 from diagnoses.errors import BadInput
-from diagnoses.sandbox import isolation
 
 log = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 0.1
 _POST_TRIES = 60
+_BEATS_AFTER_TROUBLE = 5
 _INTERNAL = "onnx-medic met an internal error on this input. The server's log has the details."
 
 
@@ -40,16 +41,6 @@ class _Unwanted(BaseException):
 
 class _Stopped(BaseException):
     """The worker was told to stop."""
-
-
-def checked_isolation(settings: ServiceSettings) -> str:
-    found = isolation()
-    if settings.sandbox_required and found != "bubblewrap":
-        raise BadInput(
-            "Public mode runs strangers' models, and bubblewrap is not usable here. Install it or allow it "
-            "(docs/deployment.md), or set ONNX_MEDIC_ALLOW_UNSANDBOXED=1 to accept the risk."
-        )
-    return found
 
 
 class _Run:
@@ -99,6 +90,7 @@ class Worker:
         self._beat_seconds = settings.lease_seconds / 10
         self._beats = count()
         self._runs: dict[Lane, _Run] = {}
+        self._problems: dict[Lane, str | None] = dict.fromkeys(LANES)
 
     def work(self, keep_going: Callable[[], bool] = lambda: True) -> None:
         """Work until a signal comes, which hands back the jobs in hand, or until `keep_going` says no."""
@@ -121,12 +113,19 @@ class Worker:
             self._queue.drop_worker(self.name)
 
     def _beat(self) -> None:
-        self._queue.post_worker(self.name, WorkerNotice(beat=next(self._beats), isolation=self.isolation))
+        problem = next(filter(None, self._problems.values()), None)
+        notice = WorkerNotice(beat=next(self._beats), isolation=self.isolation, problem=problem)
+        self._queue.post_worker(self.name, notice)
         for run in list(self._runs.values()):
             run.post()
 
     def _serve(self, lane: Lane, scratch: Path, keep_going: Callable[[], bool]) -> None:
         while keep_going():
+            if problem := self._problems[lane]:
+                time.sleep(self._beat_seconds)
+                if problem != NO_SANDBOX:
+                    self._problems[lane] = machine_problem(scratch, self._storage)
+                continue
             try:
                 order = self._queue.take(lane)
             except Exception:
@@ -139,27 +138,40 @@ class Worker:
             run = self._runs[lane] = _Run(self._queue, order.run)
             log.info("Starting job %s", order.run)
             with suppress(_Unwanted):
-                self._carry_out(order, run, scratch)
+                self._problems[lane] = self._carry_out(order, run, scratch)
             del self._runs[lane]
 
-    def _carry_out(self, order: Order, run: _Run, scratch: Path) -> None:
+    def _carry_out(self, order: Order, run: _Run, scratch: Path) -> str | None:
+        """Returns what keeps this machine from taking the next job, if anything."""
+        if order.sandbox_required and self.isolation != "bubblewrap":
+            return _handed_back(run, NO_SANDBOX)
         try:
-            if order.sandbox_required and self.isolation != "bubblewrap":
-                raise Refused("The server is public, and bubblewrap is not usable on their machines.")
-            outcome = analyse(order.request, self._storage, scratch, run.progress)
+            outcome = self._outcome_of(order, run, scratch)
         except (Refused, OSError) as error:
-            # This machine or its storage is at fault: another worker, or a later moment, may do better.
             log.warning("Job %s: %s", order.run, error)
-            time.sleep(self._beat_seconds)
+            if problem := machine_problem(scratch, self._storage):
+                return _handed_back(run, problem)
             reason = str(error) if isinstance(error, Refused) else "They could not read or write its files."
             run.conclude(step=reason, gave_up="trouble")
-            return
+            # Another worker, or a later moment, may do better.
+            time.sleep(self._beat_seconds * _BEATS_AFTER_TROUBLE)
+        else:
+            run.conclude(outcome=outcome)
+        return None
+
+    def _outcome_of(self, order: Order, run: _Run, scratch: Path) -> Outcome:
+        try:
+            outcome = analyse(order.request, self._storage, scratch, run.progress)
+        except (Refused, OSError):
+            raise
         except BadInput as error:
             outcome = Outcome(error=str(error), fault="input")
         except Exception:
             log.exception("Job %s failed", order.run)
             outcome = Outcome(error=_INTERNAL, fault="server")
-        run.conclude(outcome=outcome)
+        if is_spoilt_by_a_full_disk(outcome, scratch):
+            raise DiskFull
+        return outcome
 
     @contextmanager
     def _scratch(self) -> Iterator[Path]:
@@ -180,6 +192,12 @@ class Worker:
             finally:
                 shutil.rmtree(mine, ignore_errors=True)
                 lock.unlink(missing_ok=True)
+
+
+def _handed_back(run: _Run, problem: str) -> str:
+    log.warning("%s", problem)
+    run.conclude(gave_up="stopped")
+    return problem
 
 
 def _stop(*_: object) -> None:

@@ -115,8 +115,10 @@ async def follow_up(request: Request, case_id: CaseId) -> Response:
 @router.get("/cases/{case_id}/files/{name}", summary="Download an artifact", **examples.DOWNLOADING)
 def download(request: Request, case_id: CaseId, name: str) -> Response:
     """The address is an artifact's `url`."""
-    storage = _parts(request)[0].files.storage
+    files = _parts(request)[0].files
     file = next((file for file in find_case(request, case_id).artifacts if file.name == name), None)
+    files.check_reachable()
+    storage = files.storage
     if file is None or not storage.exists(file.sha256):
         raise gone("file")
     plain = quote(name) == name

@@ -36,9 +36,11 @@ def health_of(service: Service) -> Health:
     checks = {
         "No worker is running, so models wait.": bool(isolations),
         "The job queue cannot be reached.": dispatcher is not None and dispatcher.reachable,
+        "The file storage cannot be reached.": service.files.reachable,
         "The disk is too full to take uploads.": service.files.has_room(),
     }
     problems = [problem for problem, fine in checks.items() if not fine]
+    problems += dispatcher.worker_problems if dispatcher else []
     return Health(
         status="degraded" if problems else "ok",
         problems=problems,
