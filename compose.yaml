@@ -49,8 +49,10 @@ services:
   s3:
     image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
-    # Only the S3 port asks for a key, so the others stay on the container's loopback.
-    command: server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3 -s3.ip.bind=0.0.0.0 -master.telemetry=false
+    # The master, volume and filer ports ask for no key, so they stay on the container's loopback.
+    command: >-
+      server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0
+      -master.telemetry=false
     environment:
       AWS_ACCESS_KEY_ID: onnx-medic
       AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY}

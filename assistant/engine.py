@@ -11,7 +11,7 @@ from assistant.aim import Aim, take_aim
 from assistant.intake import gather
 from assistant.knowledge import knowledge_base
 from assistant.report import Report, Target
-from assistant.sizes import parse_shape
+from assistant.sizes import parse_shape, since_the_size_answer
 from diagnoses.errors import BadInput
 from diagnoses.targets import parse_target
 
@@ -52,10 +52,11 @@ def diagnose(
         aim = take_aim(target or oak.implied_target(intake, options, matches), said, matches, cleaned)
         if intake.model:
             # Imported here, so that a log alone does not pay for it.
-            from assistant.remarks import last_remark
             from assistant.treatment import Case, treat
 
-            case = Case(intake, said, matches, parsed_shapes, dict(options or {}), last_remark(text))
+            case = Case(
+                intake, said, matches, parsed_shapes, dict(options or {}), since_the_size_answer(text)
+            )
             report = treat(case, aim, folder, Path(out or "out"), progress or (lambda _: None))
         elif intake.text_named_as_model and (len(intake.texts) > 1 or not matches):
             raise BadInput(

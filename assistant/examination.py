@@ -24,8 +24,8 @@ class Case:
     matches: Sequence[kb.Match] = ()
     shapes: Sequence[tuple[str | None, tuple[int, ...]]] = ()
     options: Mapping[str, str] = field(default_factory=dict)
-    remark: str = ""
-    """The latest words in `said`, which has log files after them."""
+    answer: str = ""
+    """The user's answer about the size. It outranks log files, though `said` has those last."""
 
     @property
     def model(self) -> Path:
@@ -65,7 +65,7 @@ def examine(
         toolchain=toolchain,
         unavailable=bool(unavailable),
         shapes=list(case.shapes),
-        size_hints=sizes_in(f"{case.said}\n{case.remark}" if case.remark else case.said),
+        size_hints=sizes_in(f"{case.said}\n{case.answer}" if case.answer else case.said),
         options=dict(case.options),
         stem=stem,
         settings=settings,

@@ -25,12 +25,15 @@ _A_CAMERAS = re.compile(
     rf"\b(?:camera|webcam|screen|monitor)(?:'s)? (?:resolution |size )?(?:is|has|gives) \d+{_TIMES}\d+"
 )
 _REJECTED = re.compile(
-    rf"(?i),? ?\b(?:(?:and )?not|instead of|rather than) [1-9]\d{{0,5}}(?:(?:{_TIMES}| by )\d{{1,6}}){{1,5}}"
+    r"(?i),? ?\b(?:(?:and )?(?<!but )(?<!why )not|instead of|rather than) "
+    rf"[1-9]\d{{0,5}}(?:(?:{_TIMES}| by )\d{{1,6}}){{1,5}}"
 )
 NOT_AN_INPUT = re.compile(r"(?i)\b(?:camera|webcam|screen|monitor|display|video|kernel|output)s?\b")
 # People name screen formats width first, and everything else in the order of the model's axes.
 _SCREENS = {(320, 240), (640, 360), (640, 400), (640, 480), (800, 600), (1280, 720), (1920, 1080)}
 _SHORT_MESSAGE = 60
+SIZE_ANSWER = "The input size is "
+"""How an answer about the size is put among a case's words."""
 
 
 def sizes_in(text: str) -> list[tuple[int, ...]]:
@@ -69,6 +72,10 @@ def _in_line(line: str, needs_cue: bool) -> list[tuple[int, ...]]:
 def _pair(first: str, between: str, second: str) -> tuple[int, ...]:
     size = int(first), int(second or first)
     return size[::-1] if between == " by " and size in _SCREENS else size
+
+
+def since_the_size_answer(words: str) -> str:
+    return words[words.rfind(SIZE_ANSWER) :] if SIZE_ANSWER in words else ""
 
 
 def without_rejected_sizes(text: str) -> str:

@@ -9,7 +9,6 @@ from assistant import findings
 from assistant.aim import Aim
 from assistant.delivery import check_writable, deliver
 from assistant.examination import Case, Examination, examine
-from assistant.remarks import about_an_overruled_size
 from assistant.report import Finding, Repair, Report, Sketch, Target, Verification
 from assistant.upgrades import advise_upgrade
 from diagnoses import messages
@@ -63,8 +62,6 @@ def treat(case: Case, aim: Aim | None, scratch: Path, out: Path, progress: Calla
     if outcome.status != "needs_input":
         report.command = _command(case, release, outcome, out)
     report.summary = _summary(report, exam, tool, had_log=foreign != logged, foreign=foreign)
-    if case.shapes and report.artifacts and (unused := about_an_overruled_size(case.remark, outcome)):
-        report.summary.append(unused)
     at_a_dead_end = (
         outcome.status in ("unrepaired", "split") and outcome.first_failure and not exam.unavailable
     )

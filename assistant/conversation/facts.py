@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from assistant.conversation.notes import CAMERA_TOOLCHAINS, Failure, Note, digest
 from assistant.service import Request, StoredFile
-from assistant.sizes import for_other_inputs, if_present
+from assistant.sizes import SIZE_ANSWER, for_other_inputs, if_present
 from diagnoses.targets import all_targets
 
 
@@ -51,7 +51,7 @@ class Facts:
         if self._moved_on:
             texts, files = [], []
         if shapes and self.shapes_are_a_hint:
-            texts, shapes = [*texts, f"The input size is {shapes[0]}."], []
+            texts, shapes = [*texts, f"{SIZE_ANSWER}{shapes[0]}."], []
         camera, options = self._for_the_camera()
         files = [*files, *self.models, *self.extras.values(), *camera]
         return Request(

@@ -12,6 +12,7 @@ from assistant.service.files import refusing_when_full, safe_name, sha256_of
 from assistant.service.records import Outcome, Request, StoredFile
 from assistant.service.storage import Storage
 from assistant.service.text_answers import TextAnswer
+from assistant.service.unused_sizes import about_an_unused_size
 from diagnoses.errors import BadInput
 
 
@@ -30,6 +31,8 @@ def analyse(
             report = _diagnose(request, *paths, out=out, progress=progress)
         except BadInput as error:
             raise BadInput(str(error).replace(f"{inputs}/", "")) from None
+        if unused := about_an_unused_size(request.hinted_size, report.command or ""):
+            report.summary.append(unused)
         artifacts = _store_artifacts(report, storage)
         return Outcome(report=_without_folders(report, inputs, out), artifacts=artifacts)
 

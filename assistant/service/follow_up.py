@@ -6,11 +6,13 @@ from contextlib import suppress
 from assistant.service.options import options_for, options_in
 from assistant.service.records import Request, StoredFile
 from assistant.service.size_answers import LONGEST_ANSWER, shape_flags, shapes_alone, size_alone
-from assistant.sizes import for_other_inputs, if_present, input_of, parse_shape, sizes_in
+from assistant.service.unused_sizes import hinted_size
+from assistant.sizes import SIZE_ANSWER, for_other_inputs, if_present, input_of, sizes_in
 from diagnoses.errors import BadInput
 from diagnoses.targets import parse_target
 
 _QUOTED = re.compile(r"'([^'\s]+)'")
+_TARGET_FLAG = re.compile(r"--target[ =]([a-z]+(?:@\d+(?:\.\d+)*)?)")
 _FLAGS = re.compile(r"--(?:shape|target)[ =]")
 
 
@@ -18,56 +20,41 @@ def extended(earlier: Request, addition: Request, question: str = "", error: str
     """`question` and `error` are what the earlier request was answered with."""
     inputs = {*map(input_of, earlier.shapes), *_QUOTED.findall(question + error)}
     addition = _as_answer(addition, inputs)
-    if not addition.shapes and _brings_another_model(earlier.files, addition.files):
-        earlier = _with_its_shape_as_a_hint(earlier)
-    # Or a size from before the shape would come back with the next model.
-    latest = _in_words(addition.shapes) if addition.shapes and sizes_in(earlier.text) else ""
+    shapes = _shapes(earlier.shapes, addition, question, error)
+    is_only_a_hint = shapes and not addition.shapes and not size_alone(addition.text)
     return Request(
-        text="\n\n".join(filter(None, [earlier.text, addition.text.strip(), latest])),
+        text="\n\n".join(filter(None, [earlier.text, addition.text.strip()])),
         files=_files(earlier.files, addition.files),
         target=addition.target or earlier.target,
-        shapes=_shapes(earlier.shapes, addition, question, error),
+        shapes=shapes,
         options=options_for(addition.target, earlier.options) | addition.options,
+        hinted_size=hinted_size(addition.text) if is_only_a_hint else "",
     )
-
-
-def _brings_another_model(earlier: list[StoredFile], added: list[StoredFile]) -> bool:
-    old = {file.sha256 for file in earlier if file.may_hold_a_model}
-    return bool(old) and any(file.kind == "model" and file.sha256 not in old for file in added)
-
-
-def _with_its_shape_as_a_hint(request: Request) -> Request:
-    """A shape with no name would be forced on any model. As a hint it fills only open axes that it fits."""
-    text = "\n\n".join(filter(None, [request.text, _in_words(request.shapes)]))
-    return request.model_copy(update={"text": text, "shapes": list(filter(input_of, request.shapes))})
-
-
-def _in_words(shapes: list[str]) -> str:
-    if len(shapes) != 1 or input_of(shapes[0]):
-        return ""
-    # As a list, since 640x480 in words would be read width first.
-    return f"The input size is {list(parse_shape(shapes[0])[1])}"
 
 
 def _shapes(earlier: list[str], addition: Request, question: str, error: str) -> list[str]:
     may_bring_a_model = any(file.may_hold_a_model for file in addition.files)
-    if not may_bring_a_model:  # A mistyped name could not be taken back otherwise.
-        earlier = [it for it in earlier if f"no input {input_of(it)!r}" not in error]
     if not addition.shapes:
-        shapes = earlier if question else _corrected(earlier, addition.text)
+        shapes = earlier if question else _corrected(earlier, addition.text, error)
         return list(map(if_present, shapes)) if may_bring_a_model else shapes
-    return ([] if may_bring_a_model else for_other_inputs(earlier, addition.shapes)) + addition.shapes
+    others = [] if may_bring_a_model else for_other_inputs(earlier, addition.shapes)
+    return [it for it in others if not _is_misnamed(it, error)] + addition.shapes
 
 
-def _corrected(earlier: list[str], text: str) -> list[str]:
+def _is_misnamed(shape: str, error: str) -> bool:
+    """Such a name could not be taken back otherwise."""
+    return f"no input {input_of(shape)!r}" in error
+
+
+def _corrected(earlier: list[str], text: str, error: str) -> list[str]:
     """A size in words is only a hint, which a shape that was given before would silently overrule."""
-    said = sizes_in(f"The input size is {size}") if earlier and (size := size_alone(text)) else []
+    said = sizes_in(SIZE_ANSWER + size) if earlier and (size := size_alone(text)) else []
     if not said:
         return earlier
     size = "x".join(map(str, said[0]))
     if len(earlier) > 1:
         raise BadInput(f"Say which input that size is for, as in {input_of(earlier[-1]) or 'NAME'}={size}.")
-    return ["".join(earlier[0].rpartition("=")[:2]) + size]
+    return [size if _is_misnamed(earlier[0], error) else "".join(earlier[0].rpartition("=")[:2]) + size]
 
 
 def _files(earlier: list[StoredFile], added: list[StoredFile]) -> list[StoredFile]:
@@ -106,10 +93,17 @@ def _as_answer(addition: Request, inputs: set[str]) -> Request:
     if "=" not in words and (size := size_alone(words)):
         if "--shape" in addition.text:
             return addition.model_copy(update={"text": "", "shapes": [size]})
-        return addition.model_copy(update={"text": f"The input size is {size}"})
+        return addition.model_copy(update={"text": SIZE_ANSWER + size})
     if not addition.shapes and (shapes := shape_flags(addition.text)):
-        return addition.model_copy(update={"shapes": shapes})
+        return addition.model_copy(
+            update={"shapes": shapes, "target": addition.target or _target(addition.text)}
+        )
     with suppress(BadInput):
         if words and " " not in words and parse_target(words):
             return addition.model_copy(update={"text": "", "target": words})
     return addition
+
+
+def _target(command: str) -> str | None:
+    flag = _TARGET_FLAG.search(command)
+    return flag[1] if flag else None

@@ -43,6 +43,8 @@ class Request(BaseModel):
     target: str | None = None
     shapes: list[str] = Field(default_factory=list)
     options: dict[str, str] = Field(default_factory=dict)
+    hinted_size: str = ""
+    """A size in a follow-up's words, beside an earlier shape. The reply says if it was not used."""
 
     @property
     def needs_worker(self) -> bool:

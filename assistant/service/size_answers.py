@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection
 
-from assistant.sizes import NOT_AN_INPUT, without_rejected_sizes
+from assistant.sizes import NOT_AN_INPUT, input_of, without_rejected_sizes
 
 _NUMBERS = re.compile(r"\d{1,6}(?:(?: ?[xX\u00d7*,] ?| by | )\d{1,6}){0,5}(?: ?px)?\.?")
 _SIZE_NAMES = ("size", "shape", "imgsz", "resolution")
-_SIZE_KEY = re.compile("|".join(_SIZE_NAMES), re.IGNORECASE)
+_LABEL = re.compile("|".join([*_SIZE_NAMES, "^(?:input|[nbchw](?:x?[nbchw]){1,3})$"]), re.IGNORECASE)
 # A message of these words and one size can mean nothing else.
 _AROUND_A_SIZE = """
 actually and be but correction i input instead is it its make mean meant no oops pixels please px real really
@@ -17,8 +17,10 @@ _FILLERS = frozenset((*_AROUND_A_SIZE.split(), *_SIZE_NAMES))
 _INTERJECTION = re.compile(r"\s*[a-z]+, (?=[a-z])")
 _OTHER_MARK = re.compile(r"[^\w\s,.!:=*\u00d7'\u2019]")  # As in "#123", "100%" or a question.
 _DIMS = r"\d{1,9}(?:[x\u00d7,]\d{1,9})"
-_SHAPE_FLAG = re.compile(rf"--shape[ =]['\"]?((?:[^\s=]+=)?{_DIMS}+)(?!\w|\.\d)")
-_NAMED_SHAPE = re.compile(rf"(?<![^\s,;`])([^\s=,;`]+)=({_DIMS}+)(?!\w|\.\d)")
+_NAME = r"[^\s=,;`'\"(]+"
+_SHAPE_FLAG = re.compile(rf"--shape[ =]['\"]?((?:{_NAME}=)?{_DIMS}+)(?!\w|\.\d)")
+_NAMED_SHAPE = re.compile(rf"(?<![^\s,;`'\"(])({_NAME})=({_DIMS}+)(?!\w|\.\d)")
+_DOUBT = re.compile(r"(?im)^\s*>|\d(?: ?[x\u00d7] ?| by )\d|\b(?:not|without)\W*--shape")
 LONGEST_ANSWER = 500
 # In "it is 11" or "try 2022", a lone number is more likely an opset or a release.
 _NO_SIDES = (*range(9, 16), *range(17, 24), *range(2018, 2031))
@@ -48,13 +50,15 @@ def shapes_alone(text: str, inputs: Collection[str]) -> list[str]:
 
 
 def _may_be_an_input(name: str, dims: str) -> bool:
-    """Not "imgsz=640x640", "kernel=3x3" or "anchors=10,13,16,30"."""
-    return not (_SIZE_KEY.search(name) or NOT_AN_INPUT.search(name) or "," in dims)
+    """Not "imgsz=640x640", "HxW=48x64", "kernel=3x3" or "anchors=10,13,16,30"."""
+    return not (_LABEL.search(name) or NOT_AN_INPUT.search(name) or "," in dims)
 
 
 def shape_flags(text: str) -> list[str]:
-    """The values of `--shape`, which replies tell people to use, whatever words are around them."""
-    return _SHAPE_FLAG.findall(text)
+    """The values of `--shape` among other words, unless it is quoted or refused, or has a rival."""
+    if _DOUBT.search(_SHAPE_FLAG.sub("--shape", text)):
+        return []
+    return list({input_of(shape): shape for shape in _SHAPE_FLAG.findall(text)}.values())
 
 
 def _words_in(text: str) -> set[str]:

@@ -3,11 +3,10 @@
 import pytest
 
 from assistant import BadInput
-from assistant.remarks import about_an_overruled_size, last_remark
 from assistant.service.follow_up import extended
 from assistant.service.records import Request
+from assistant.service.unused_sizes import about_an_unused_size, hinted_size
 from assistant.sizes import sizes_in
-from diagnoses.messages import Outcome
 from tests.chat.case_files import LOG, MODEL, zipped
 from tests.core.graphs import build
 from tests.service import samples
@@ -59,6 +58,12 @@ def follow(server, earlier, *files, **fields):
         (["left?=1x8"], "", "left=1x4", ["left=1x4"]),
         ([], ASKED, "--shape 1x3x24x32", ["1x3x24x32"]),
         (["1x3x24x32"], "", "image=1x3x48x64", ["image=1x3x48x64"]),
+        ([], ASKED, "> For example: --shape 1x3x224x224\n\n48x64", []),
+        ([], ASKED, "Not --shape 1x3x224x224, please", []),
+        ([], ASKED, "the input is HxW=48x64", []),
+        ([], ASKED, "run --shape 48x64, as in: diagnose m.onnx --shape 48x64", ["48x64"]),
+        (["1x3x24x32"], "", "input=1x3x48x64", ["1x3x48x64"]),
+        (["1x3x24x32"], "", '--shape "image=1x3x48x64"', ["image=1x3x48x64"]),
         ([], "", "right=1x6", ["right=1x6"]),
         ([], ASKED, "left=1x8, right=1,6", ["left=1x8", "right=1,6"]),
         ([], ASKED, "left=1x8 and right=1x6.", ["left=1x8", "right=1x6"]),
@@ -100,6 +105,11 @@ def test_the_size_that_answers_in_words_come_to(answers, size):
     for answer in answers:
         request = extended(request, Request(text=answer), ASKED)
     assert sizes_in(request.text)[0] == size
+
+
+def test_a_size_at_which_it_fails_is_not_a_rejected_one():
+    assert sizes_in("It works at 48x64 but not 24x32.")[0] == (24, 32)
+    assert sizes_in("Why not 24x32?") == [(24, 32)]
 
 
 def test_a_new_model_takes_only_the_shapes_of_inputs_that_it_has(server):
@@ -167,6 +177,8 @@ def test_a_size_that_does_not_fit_is_named_and_one_in_words_is_used(server):
         ("the input is 1x3x800x600", None),
         ("my camera gives 1920x1080", None),
         ("I get 1x12x4 from it", None),
+        ("The result has shape (12, 4). Is that right?", None),
+        ("The output looks wrong, my images are 48x64.\n\nThanks!", "48x64"),
         (
             "The input tensor cannot be reshaped to the requested shape. Input shape:{1,4,48,64}, requested "
             "shape:{1,4,768}",
@@ -175,7 +187,7 @@ def test_a_size_that_does_not_fit_is_named_and_one_in_words_is_used(server):
     ],
 )
 def test_only_a_size_that_may_be_a_correction_counts_as_overruled(text, overruled):
-    said = about_an_overruled_size(last_remark(text), Outcome(frozen_shapes={"x": [1, 3, 800, 600]}))
+    said = about_an_unused_size(hinted_size(text), "onnx-medic diagnose m.onnx --shape 1x3x800x600")
     assert (said and said.split()[2]) == overruled
 
 
@@ -186,7 +198,7 @@ def test_a_size_that_a_shape_overrules_is_named_with_the_way_to_use_it(server):
     first = server.ask(("m.onnx", MODEL), ("error.log", LOG.encode()), shape="1x3x24x32", wait=120)
     second = follow(server, first, log="I looked at the training script again, and the images are 48x64")
     assert "1x3x24x32" in second.json()["command"]
-    assert unused(second)[0].endswith("If it is the right one, use --shape 48x64.")
+    assert unused(second)[0].endswith("If it is the right one, send --shape 48x64.")
     third = follow(server, second, shape="--shape 40x56")
     assert "1x3x40x56" in third.json()["command"]
     assert unused(first) == unused(third) == []
@@ -195,14 +207,21 @@ def test_a_size_that_a_shape_overrules_is_named_with_the_way_to_use_it(server):
 def test_a_size_in_words_outranks_one_in_a_log_file(server):
     first = server.ask(("m.onnx", MODEL), ("error.log", f"input size: 16x16\n{LOG}".encode()), wait=120)
     assert "1x3x16x16" in first.json()["command"]
-    assert "1x3x24x32" in follow(server, first, log="sorry, it is 24x32").json()["command"]
+    second = follow(server, first, log="sorry, it is 24x32")
+    assert "1x3x24x32" in second.json()["command"]
+    assert "1x3x24x32" in follow(server, second, log="Is the output order the same?").json()["command"]
 
 
-def test_a_shape_with_no_name_is_only_a_hint_for_another_model(server):
-    first = server.ask(("m.onnx", MODEL), log=LOG, target=samples.OPENCV, shape="24x32", wait=120)
-    fixed = follow(server, first, samples.broken())
-    assert (fixed.json()["status"], "--shape" in fixed.json()["command"]) == ("repaired", False)
-    assert "1x3x24x32" in follow(server, fixed, ("m.onnx", MODEL)).json()["command"]
+def test_a_pasted_command_gives_its_target_with_its_shape():
+    request = extended(
+        Request(), Request(text="onnx-medic diagnose m.onnx --target opencv@4.8 --shape 48x64")
+    )
+    assert (request.target, request.shapes) == ("opencv@4.8", ["48x64"])
+
+
+def test_a_size_corrects_a_shape_whose_name_the_model_lacks():
+    error = "The model has no input 'img'."
+    assert extended(Request(shapes=["img=1x8"]), Request(text="1x6"), "", error).shapes == ["1x6"]
 
 
 def test_a_wrong_number_of_channels_is_named_as_the_cause(server):
