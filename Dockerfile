@@ -1,11 +1,10 @@
 FROM debian:bookworm-slim
 
 # Debian drops old versions of a package, so a pin here would soon break the build.
-# libgl1 and libglib are for the OpenCV that reads screenshots.
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        bubblewrap ca-certificates libgl1 libglib2.0-0 python3 python3-venv tini \
+        bubblewrap ca-certificates python3 python3-venv tini \
     && rm -rf /var/lib/apt/lists/*
 
 ENV PATH=/opt/onnx-medic/bin:$PATH \
