@@ -65,13 +65,18 @@ def examine(
         toolchain=toolchain,
         unavailable=bool(unavailable),
         shapes=list(case.shapes),
-        size_hints=sizes_in(f"{case.said}\n{case.answer}" if case.answer else case.said),
+        size_hints=_size_hints(case),
         options=dict(case.options),
         stem=stem,
         settings=settings,
     )
     folder = Path(tempfile.mkdtemp(prefix="job-", dir=scratch)).resolve()
     return Examination(run_in_child(request, folder, progress), folder / OUT, stem, unavailable)
+
+
+def _size_hints(case: Case) -> list[tuple[int, ...]]:
+    answered = sizes_in(case.answer)
+    return sorted(sizes_in(case.said), key=lambda size: size not in answered)
 
 
 def _anchored(path: Path) -> Path:

@@ -25,9 +25,10 @@ _A_CAMERAS = re.compile(
     rf"\b(?:camera|webcam|screen|monitor)(?:'s)? (?:resolution |size )?(?:is|has|gives) \d+{_TIMES}\d+"
 )
 _REJECTED = re.compile(
-    r"(?i),? ?\b(?:(?:and )?(?<!but )(?<!why )not|instead of|rather than) "
+    r"(?i),? ?\b(?:(?:and )?(?<!why )not|instead of|rather than) "
     rf"[1-9]\d{{0,5}}(?:(?:{_TIMES}| by )\d{{1,6}}){{1,5}}"
 )
+_WORKS = re.compile(r"(?i)\b(?:works?|runs?|loads?|fine|but not)\b")
 NOT_AN_INPUT = re.compile(r"(?i)\b(?:camera|webcam|screen|monitor|display|video|kernel|output)s?\b")
 # People name screen formats width first, and everything else in the order of the model's axes.
 _SCREENS = {(320, 240), (640, 360), (640, 400), (640, 480), (800, 600), (1280, 720), (1920, 1080)}
@@ -79,8 +80,8 @@ def since_the_size_answer(words: str) -> str:
 
 
 def without_rejected_sizes(text: str) -> str:
-    """Leaves "48x64" of "48x64, not 24x32"."""
-    return _REJECTED.sub("", text)
+    """Leaves "48x64" of "48x64, not 24x32". After "it works at 48x64", the other one is wanted."""
+    return text if _WORKS.search(text) else _REJECTED.sub("", text)
 
 
 def if_present(shape: str) -> str:

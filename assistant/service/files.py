@@ -63,12 +63,15 @@ class Files:
         self.scratch.mkdir(exist_ok=True)
         self.reachable = True
         """As `probe` last found the storage. While it is not, nothing waits for it to time out."""
+        self._uncollected: list[set[str]] = []
         self._store = store
         # Keeps a file from being removed between a new hold on it and the look at whether it is there.
         self._removal = threading.Lock()
 
     def probe(self) -> None:
         self.reachable = self.storage.is_reachable()
+        for _ in range(len(self._uncollected) if self.reachable else 0):
+            self.collect(self._uncollected.pop(0))
 
     def check_reachable(self) -> None:
         if not self.reachable:
@@ -139,14 +142,17 @@ class Files:
 
     def collect(self, hashes: Iterable[str]) -> None:
         """Remove those of the files that nothing holds."""
-        for sha256 in set(hashes):
+        unique = set(hashes)
+        for sha256 in unique:
             with self._removal:
                 try:
                     if not self._held(sha256):
                         self.check_reachable()
                         self.storage.delete(sha256)
                 except StorageDown:
-                    log.warning("Storage is down; unused files are left for a later sweep.")
+                    if not self._uncollected:
+                        log.warning("Storage is down; unused files are removed when it is back.")
+                    self._uncollected.append(unique)
                     return
 
     def expire(self, now: float) -> None:

@@ -54,4 +54,7 @@ def is_spoilt_by_a_full_disk(outcome: Outcome, folder: Path) -> bool:
 
 
 def _is_full(folder: Path) -> bool:
-    return shutil.disk_usage(folder).free < _LEAST_FREE_BYTES
+    try:
+        return shutil.disk_usage(folder).free < _LEAST_FREE_BYTES
+    except OSError:  # It may have been removed to clear space, and the next job makes it again.
+        return False

@@ -97,7 +97,9 @@ class S3Storage:
     def is_reachable(self) -> bool:
         try:
             self._probe.head_bucket(Bucket=self._bucket)
-        except (ClientError, BotoCoreError):
+        except ClientError as error:  # Some servers make a lost bucket again with the next file.
+            return error.response["Error"]["Code"] in _MISSING
+        except BotoCoreError:
             return False
         return True
 

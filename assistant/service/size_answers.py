@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from assistant.sizes import NOT_AN_INPUT, input_of, without_rejected_sizes
+from assistant.sizes import NOT_AN_INPUT, input_of, sizes_in, without_rejected_sizes
 
 _NUMBERS = re.compile(r"\d{1,6}(?:(?: ?[xX\u00d7*,] ?| by | )\d{1,6}){0,5}(?: ?px)?\.?")
 _SIZE_NAMES = ("size", "shape", "imgsz", "resolution")
@@ -20,7 +20,10 @@ _DIMS = r"\d{1,9}(?:[x\u00d7,]\d{1,9})"
 _NAME = r"[^\s=,;`'\"(]+"
 _SHAPE_FLAG = re.compile(rf"--shape[ =]['\"]?((?:{_NAME}=)?{_DIMS}+)(?!\w|\.\d)")
 _NAMED_SHAPE = re.compile(rf"(?<![^\s,;`'\"(])({_NAME})=({_DIMS}+)(?!\w|\.\d)")
-_DOUBT = re.compile(r"(?im)^\s*>|\d(?: ?[x\u00d7] ?| by )\d|\b(?:not|without)\W*--shape")
+_ORDER = re.compile(
+    r"(?im)(?:\b(?:use|try|run|add|set)(?: it)?(?: with)? `?|onnx-medic .*|^--target \S+ )--shape"
+)
+_DOUBT = re.compile(r"(?im)^\s*>|\d(?: ?[x\u00d7] ?| by )\d|(?:\bnot|n't|\bshould i|\bwhy)\b[^.,]*--shape")
 LONGEST_ANSWER = 500
 # In "it is 11" or "try 2022", a lone number is more likely an opset or a release.
 _NO_SIDES = (*range(9, 16), *range(17, 24), *range(2018, 2031))
@@ -55,8 +58,9 @@ def _may_be_an_input(name: str, dims: str) -> bool:
 
 
 def shape_flags(text: str) -> list[str]:
-    """The values of `--shape` among other words, unless it is quoted or refused, or has a rival."""
-    if _DOUBT.search(_SHAPE_FLAG.sub("--shape", text)):
+    """The values of `--shape` among other words, if it is asked for, and no other size is given."""
+    rest = _SHAPE_FLAG.sub("--shape", text)
+    if not _ORDER.search(rest) or _DOUBT.search(rest) or sizes_in(rest):
         return []
     return list({input_of(shape): shape for shape in _SHAPE_FLAG.findall(text)}.values())
 

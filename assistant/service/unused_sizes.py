@@ -38,7 +38,7 @@ def about_an_unused_size(written: str, command: str) -> str | None:
     names = list(filter(None, map(input_of, flags)))
     choices = " or ".join(f"--shape {name}={_crossed(size)}" for name in names) or f"--shape {_crossed(size)}"
     return (
-        f"The size {_crossed(size)} in your message was not used, because a shape was given before. "
+        f"The size {written} in your message was not used, because a shape was given before. "
         f"If it is the right one, send {choices}."
     )
 

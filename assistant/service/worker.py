@@ -160,6 +160,7 @@ class Worker:
         return None
 
     def _outcome_of(self, order: Order, run: _Run, scratch: Path) -> Outcome:
+        scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             outcome = analyse(order.request, self._storage, scratch, run.progress)
         except (Refused, OSError):

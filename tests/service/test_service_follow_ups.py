@@ -60,6 +60,10 @@ def follow(server, earlier, *files, **fields):
         (["1x3x24x32"], "", "image=1x3x48x64", ["image=1x3x48x64"]),
         ([], ASKED, "> For example: --shape 1x3x224x224\n\n48x64", []),
         ([], ASKED, "Not --shape 1x3x224x224, please", []),
+        ([], ASKED, "--shape 1x3x224x224 is wrong, input shape is (1, 3, 48, 64)", []),
+        ([], ASKED, 'You said "use --shape 1x3x224x224". Mine is height 48, width 64', []),
+        ([], ASKED, "Can I avoid --shape 1x3x224x224 and keep it dynamic?", []),
+        ([], ASKED, "I don't want to use --shape 1x3x224x224", []),
         ([], ASKED, "the input is HxW=48x64", []),
         ([], ASKED, "run --shape 48x64, as in: diagnose m.onnx --shape 48x64", ["48x64"]),
         (["1x3x24x32"], "", "input=1x3x48x64", ["1x3x48x64"]),
@@ -109,6 +113,7 @@ def test_the_size_that_answers_in_words_come_to(answers, size):
 
 def test_a_size_at_which_it_fails_is_not_a_rejected_one():
     assert sizes_in("It works at 48x64 but not 24x32.")[0] == (24, 32)
+    assert sizes_in("The model works at 48x64 and not 24x32")[0] == (24, 32)
     assert sizes_in("Why not 24x32?") == [(24, 32)]
 
 
@@ -210,6 +215,11 @@ def test_a_size_in_words_outranks_one_in_a_log_file(server):
     second = follow(server, first, log="sorry, it is 24x32")
     assert "1x3x24x32" in second.json()["command"]
     assert "1x3x24x32" in follow(server, second, log="Is the output order the same?").json()["command"]
+
+
+def test_an_answer_is_corrected_in_a_case_with_no_log(server):
+    answer = server.ask(("m.onnx", MODEL), target=samples.OPENCV, log="The input size is 24x32", wait=120)
+    assert "1x3x48x64" in follow(server, answer, log="no, I need 48x64").json()["command"]
 
 
 def test_a_pasted_command_gives_its_target_with_its_shape():

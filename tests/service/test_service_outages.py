@@ -1,31 +1,48 @@
 """Trouble with the storage or with one worker's machine delays jobs, and fails none."""
 
+import hashlib
+import shutil
 import signal
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import boto3
 import psutil
 import pytest
 
 from assistant.report import Report
 from assistant.service.fitness import NO_SANDBOX, is_spoilt_by_a_full_disk
 from assistant.service.records import Outcome
+from assistant.service.s3 import S3Storage
 from assistant.service.settings import MB
+from tests.chat.case_files import zipped
 from tests.service import harness, samples
 from tests.service.harness import MEDIC, Process, Server, environment, id_of, program, until
 from tests.service.samples import KNOWN_LOG, RUNTIME
 
 
 @pytest.fixture(scope="module")
-def shared(tmp_path_factory):
+def s3(tmp_path_factory):
     program("weed", needed_only_in_ci=True)
-    folder = tmp_path_factory.mktemp("shared")
-    with harness.redis(folder, *harness.free_ports(1)) as redis, harness.s3(folder) as s3:
+    with harness.s3(tmp_path_factory.mktemp("s3")) as settings:
+        yield settings
+
+
+@pytest.fixture
+def shared(s3, tmp_path):
+    """A Redis for each test, or one server's orders would reach the next one's workers."""
+    with harness.redis(tmp_path, *harness.free_ports(1)) as redis:
         yield redis | s3 | {"lease_seconds": 3}
 
 
 def problems(server):
     return " ".join(server.http.get("/healthz").json()["problems"])
+
+
+def bucket(shared):
+    keys = {name.lower(): shared[name] for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
+    api = boto3.resource("s3", endpoint_url=shared["s3_endpoint_url"], region_name="us-east-1", **keys)
+    return api.Bucket(shared["s3_bucket"])
 
 
 def submit(server, seed):
@@ -35,14 +52,33 @@ def submit(server, seed):
 def test_storage_that_hangs_is_reported_and_refuses_uploads(shared, tmp_path):
     [weed] = [child for child in psutil.Process().children() if child.name() == "weed"]
     with Server(tmp_path, workers=0, **shared) as server, ExitStack() as frozen:
+        case, model = submit(server, 3), hashlib.sha256(samples.sound(3)[1]).hexdigest()
         weed.send_signal(signal.SIGSTOP)
         frozen.callback(weed.send_signal, signal.SIGCONT)
         until(lambda: "The file storage cannot be reached." in problems(server))
         assert server.ask(samples.sound()).json()["error"]["code"] == "storage_down"
         assert server.ask(log=KNOWN_LOG).status_code == 200
+        assert server.http.delete(f"/cases/{case}").status_code == 204
         frozen.close()
+        until(lambda: not any(item.key.endswith(model) for item in bucket(shared).objects.all()))
         until(lambda: "storage" not in problems(server))
         assert server.ask(("error.log", KNOWN_LOG.encode())).status_code == 200
+
+
+def test_a_lost_bucket_is_no_outage(shared, monkeypatch):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_EC2_METADATA_DISABLED"):
+        monkeypatch.setenv(name, shared[name])
+    storage = S3Storage("lost", shared["s3_endpoint_url"])
+    bucket(shared | {"s3_bucket": "lost"}).delete()
+    assert storage.is_reachable()
+
+
+def test_a_worker_whose_folder_was_cleared_goes_on(tmp_path):
+    with Server(tmp_path) as server:
+        until(lambda: list(server.data.glob("work/*/")))
+        shutil.rmtree(server.data / "work")
+        packed = "logs.zip", zipped(error_log=KNOWN_LOG.encode())
+        assert server.ask(packed, wait=120).json()["status"] == "explained"
 
 
 def test_jobs_wait_for_a_worker_whose_disk_is_full(shared, tmp_path):
