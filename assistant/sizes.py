@@ -75,6 +75,14 @@ def _pair(first: str, between: str, second: str) -> tuple[int, ...]:
     return size[::-1] if between == " by " and size in _SCREENS else size
 
 
+def crossed(size: Sequence[int]) -> str:
+    return "x".join(map(str, size))
+
+
+def may_be_about_the_input(clause: str) -> bool:
+    return "input" in clause.lower() or not NOT_AN_INPUT.search(clause)
+
+
 def since_the_size_answer(words: str) -> str:
     return words[words.rfind(SIZE_ANSWER) :] if SIZE_ANSWER in words else ""
 

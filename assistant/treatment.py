@@ -10,6 +10,7 @@ from assistant.aim import Aim
 from assistant.delivery import check_writable, deliver
 from assistant.examination import Case, Examination, examine
 from assistant.report import Finding, Repair, Report, Sketch, Target, Verification
+from assistant.sizes import crossed
 from assistant.upgrades import advise_upgrade
 from diagnoses import messages
 from diagnoses.errors import BadInput
@@ -157,7 +158,7 @@ def _command(case: Case, release: Release, outcome: messages.Outcome, out: Path)
     words = ["onnx-medic", "diagnose", name, "--target", f"{release.toolchain}@{release.version}"]
     has_several = len({*outcome.frozen_shapes, *(port.name for port in outcome.inputs)}) > 1
     for port, shape in outcome.frozen_shapes.items():
-        words += ["--shape", (f"{port}=" if has_several else "") + "x".join(map(str, shape))]
+        words += ["--shape", (f"{port}=" if has_several else "") + crossed(shape)]
     for option, value in case.options.items():
         words.append(f"--{option}={value}")
     # An absolute folder is this machine's, and the command may be read on another.

@@ -9,7 +9,7 @@ from assistant.conversation.notes import CAMERA_TOOLCHAINS, Failure, Note, diges
 from assistant.knowledge import knowledge_base
 from assistant.report import Finding
 from assistant.service.options import options_in
-from assistant.sizes import sizes_in
+from assistant.sizes import crossed, sizes_in
 from diagnoses.errors import BadInput
 from diagnoses.targets import parse_target
 
@@ -70,4 +70,4 @@ def _read_around_log(note: Note, failure: Failure, text: str) -> None:
         note.toolchain, note.version = "myriad", named["myriad"]
     elif failure.toolchain in named and not failure.version:
         note.toolchain, note.version = failure.toolchain, named[failure.toolchain]
-    note.shapes = ["x".join(map(str, size)) for size in sizes_in(text)[:1]]
+    note.shapes = [crossed(size) for size in sizes_in(text)[:1]]

@@ -5,7 +5,7 @@ import re
 import kb
 from assistant.conversation.links import without_links, without_quotes
 from assistant.service.options import options_in
-from assistant.sizes import NOT_AN_INPUT, sizes_in
+from assistant.sizes import crossed, may_be_about_the_input, sizes_in
 
 _LONGEST = 8000
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
@@ -102,9 +102,9 @@ def shapes_in(text: str) -> list[str]:
         side = int(re.sub(r"\D", "", text))
         return [f"{side}x{side}"] if side % 16 == 0 and side else []
     # A sentence at a time, since `sizes_in` trusts a bare size only in a short text.
-    about_inputs = [s for s in _wishes(text) if "input" in s.lower() or not NOT_AN_INPUT.search(s)]
+    about_inputs = list(filter(may_be_about_the_input, _wishes(text)))
     sizes = sizes_in(" ".join(about_inputs)) or [size for s in about_inputs[-3:] for size in sizes_in(s)]
-    return ["x".join(map(str, size)) for size in sizes[:1]]
+    return [crossed(size) for size in sizes[:1]]
 
 
 def options_asked_in(text: str) -> dict[str, str]:

@@ -24,6 +24,7 @@ from diagnoses.errors import BadInput
 
 log = logging.getLogger(__name__)
 
+NO_ROOM_ERRNOS = (errno.ENOSPC, errno.EDQUOT)
 _NAME_BYTES = 240
 _ROOM_CHECK_BYTES = 16 * MB
 # A worker stores its files a while before the server hears of them.
@@ -50,7 +51,7 @@ def refusing_when_full() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno in NO_ROOM_ERRNOS:
             raise DiskFull from error
         raise
 

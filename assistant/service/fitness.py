@@ -1,10 +1,10 @@
 """Tells a fault of the worker's machine from a fault of the job, which alone may count against the job."""
 
-import errno
 import os
 import shutil
 from pathlib import Path
 
+from assistant.service.files import NO_ROOM_ERRNOS
 from assistant.service.records import Outcome
 from assistant.service.settings import MB, ServiceSettings
 from assistant.service.storage import Storage
@@ -17,7 +17,7 @@ NO_SANDBOX = (
 )
 # Far below the floor for uploads, since the room between the two is kept for jobs.
 _LEAST_FREE_BYTES = 4 * MB
-_NO_ROOM = tuple(f": {os.strerror(number)}." for number in (errno.ENOSPC, errno.EDQUOT))
+_NO_ROOM = tuple(f": {os.strerror(number)}." for number in NO_ROOM_ERRNOS)
 
 
 def checked_isolation(settings: ServiceSettings) -> str:

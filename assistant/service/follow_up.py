@@ -7,7 +7,7 @@ from assistant.service.options import options_for, options_in
 from assistant.service.records import Request, StoredFile
 from assistant.service.size_answers import LONGEST_ANSWER, shape_flags, shapes_alone, size_alone
 from assistant.service.unused_sizes import hinted_size
-from assistant.sizes import SIZE_ANSWER, for_other_inputs, if_present, input_of, sizes_in
+from assistant.sizes import SIZE_ANSWER, crossed, for_other_inputs, if_present, input_of, sizes_in
 from diagnoses.errors import BadInput
 from diagnoses.targets import parse_target
 
@@ -51,7 +51,7 @@ def _corrected(earlier: list[str], text: str, error: str) -> list[str]:
     said = sizes_in(SIZE_ANSWER + size) if earlier and (size := size_alone(text)) else []
     if not said:
         return earlier
-    size = "x".join(map(str, said[0]))
+    size = crossed(said[0])
     if len(earlier) > 1:
         raise BadInput(f"Say which input that size is for, as in {input_of(earlier[-1]) or 'NAME'}={size}.")
     return [size if _is_misnamed(earlier[0], error) else "".join(earlier[0].rpartition("=")[:2]) + size]

@@ -12,6 +12,7 @@ import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import boto3
 import httpx
 import psutil
 import pytest
@@ -214,3 +215,10 @@ def s3(folder):
             "AWS_SECRET_ACCESS_KEY": keys["secretKey"],
             "AWS_EC2_METADATA_DISABLED": "true",
         }
+
+
+def bucket(settings):
+    """The bucket that `s3`'s settings name, for a test to look into."""
+    keys = {name.lower(): settings[name] for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
+    api = boto3.resource("s3", endpoint_url=settings["s3_endpoint_url"], region_name="us-east-1", **keys)
+    return api.Bucket(settings["s3_bucket"])

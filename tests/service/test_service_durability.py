@@ -4,7 +4,6 @@ import gzip
 import hashlib
 from contextlib import ExitStack
 
-import boto3
 import pytest
 
 from tests.service import harness, samples
@@ -113,13 +112,7 @@ def test_two_workers_with_redis_and_s3_share_no_disk_with_the_server(tmp_path):
         assert not list(tmp_path.glob("*/**/files/*"))
         assert not list(tmp_path.glob("[ab]/*.db"))
 
-        bucket = boto3.resource(
-            "s3",
-            endpoint_url=shared["s3_endpoint_url"],
-            aws_access_key_id=shared["AWS_ACCESS_KEY_ID"],
-            aws_secret_access_key=shared["AWS_SECRET_ACCESS_KEY"],
-            region_name="us-east-1",
-        ).Bucket(shared["s3_bucket"])
+        bucket = harness.bucket(shared)
         uploaded = hashlib.sha256(samples.broken()[1]).hexdigest()
         assert any(item.key.endswith(uploaded) for item in bucket.objects.all())
         server.http.delete(f"/cases/{repair}")

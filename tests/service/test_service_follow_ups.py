@@ -29,16 +29,16 @@ def follow(server, earlier, *files, **fields):
         (["1x3x24x32"], "", "48x64", ["48x64"]),
         (["image=24x32x5x6x7"], "", "sorry, it is 48 by 64", ["image=48x64"]),
         *(
-            (["1x3x24x32"], "", words, ["1x3x24x32"])
-            for words in ("thanks", "my camera is 1920x1080", "Got shape [1, 84, 8400]", "I cut them 1 by 1")
-        ),
-        *(
             (["1x3x24x32"], "", words, ["32x32"])
             for words in ("Actually the input size is 32x32", "no, 32x32", "I meant 32", "imgsz=32x32")
         ),
         *(
             (["1x3x24x32"], "", words, ["1x3x24x32"])
             for words in (
+                "thanks",
+                "my camera is 1920x1080",
+                "Got shape [1, 84, 8400]",
+                "I cut them 1 by 1",
                 "try 2022",
                 "it's 4.8",
                 "is it 64x64?",

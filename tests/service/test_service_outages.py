@@ -6,7 +6,6 @@ import signal
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import boto3
 import psutil
 import pytest
 
@@ -17,7 +16,7 @@ from assistant.service.s3 import S3Storage
 from assistant.service.settings import MB
 from tests.chat.case_files import zipped
 from tests.service import harness, samples
-from tests.service.harness import MEDIC, Process, Server, environment, id_of, program, until
+from tests.service.harness import MEDIC, Process, Server, bucket, environment, id_of, program, until
 from tests.service.samples import KNOWN_LOG, RUNTIME
 
 
@@ -37,12 +36,6 @@ def shared(s3, tmp_path):
 
 def problems(server):
     return " ".join(server.http.get("/healthz").json()["problems"])
-
-
-def bucket(shared):
-    keys = {name.lower(): shared[name] for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
-    api = boto3.resource("s3", endpoint_url=shared["s3_endpoint_url"], region_name="us-east-1", **keys)
-    return api.Bucket(shared["s3_bucket"])
 
 
 def submit(server, seed):
