@@ -138,7 +138,7 @@ def _validate_fields(entry: Entry, document: Document) -> None:
         raise document.error("match", "'match' needs at least one phrase")
     for key, phrases in (("match", entry.match), ("requires", entry.requires), ("unless", entry.unless)):
         for phrase in phrases:
-            if len(phrase.anchor) < (SHORTEST_ANCHOR if key == "match" else 2):
+            if phrase.anchor_letters < (SHORTEST_ANCHOR if key == "match" else 2):
                 message = f"{phrase.source!r} is too general: it needs a longer stretch of fixed words"
                 raise document.error(key, message, phrase.source)
             try:

@@ -11,10 +11,12 @@ from functools import cached_property
 from itertools import compress
 
 from kb.phrase_parts import Part, compile_part
-from kb.squashing import HOLE, Needs, between_holes, fixed_words, squash, word_choices
+from kb.sieve import Sieve
+from kb.squashing import HOLE, Needs, between_holes, count_letters, fixed_words, squash, word_choices
 
 GAP = 1000  # MSVC prints function signatures of some 700 characters in mid-message.
 _LONGEST_PART = 1500
+_FEWEST_TO_SIEVE = 20
 
 
 @dataclass(slots=True)
@@ -37,14 +39,17 @@ class Phrase:
         self.anchor, self._anchor_part, self.weight = measures or self._measure()
 
     def _measure(self) -> tuple[str, int, int]:
-        anchor, anchor_part, weight = "", 0, 0
+        longest, most, anchor_part, weight = "", 0, 0, 0
         for index, part in enumerate(self._parts):
             for literal in between_holes(part):
-                fixed = squash(literal.encode())
-                weight += len(fixed)
-                if len(fixed) > len(anchor):
-                    anchor, anchor_part = fixed, index
-        return anchor, anchor_part, weight
+                weight += (letters := count_letters(literal))
+                if letters > most:
+                    longest, most, anchor_part = literal, letters, index
+        return max(fixed_words(longest), key=len, default=""), anchor_part, weight
+
+    @property
+    def anchor_letters(self) -> int:
+        return max(count_letters(literal) for literal in between_holes(self._parts[self._anchor_part]))
 
     @property
     def measures(self) -> tuple[str, int, int]:
@@ -56,7 +61,7 @@ class Phrase:
 
     def second_clue(self) -> tuple[str, ...]:
         """Besides the anchor, a squashed log with this phrase holds one of these."""
-        clues = [(fixed,) for part in self._parts for fixed in fixed_words(part) if fixed != self.anchor]
+        clues = [(fixed,) for part in self._parts for fixed in fixed_words(part) if fixed not in self.anchor]
         others = [*clues, *(choices for part in self._parts for choices in word_choices(part))]
         return max(others, key=lambda choices: min(map(len, choices)) / len(choices) ** 0.5, default=("",))
 
@@ -71,10 +76,7 @@ class Phrase:
 
     def first_finds(self, log: bytes, start: int, end: int, squashed: str, most: int) -> list[Found]:
         """The same, given that stretch squashed. Counting in it spares the searches that would fail."""
-        needs = self._needs or self._learn_needs()
-        if needs.mark and log.find(needs.mark, start, end) < 0:
-            return []
-        room = needs.room_in(squashed, start == 0 and end == len(log))
+        room = (self._needs or self._learn_needs()).room_in(squashed, start == 0 and end == len(log))
         if not room:
             return []
         part = self._middle or self._compile_middle()
@@ -128,3 +130,12 @@ class Phrases(tuple[Phrase, ...]):
 
     def anchored_in(self, squashed: str) -> Iterator[Phrase]:
         return compress(self, map(squashed.__contains__, self._anchors))
+
+    @cached_property
+    def _sieve(self) -> Sieve:
+        return Sieve(self)
+
+    def likely_in(self, whole_log: str) -> Iterator[Phrase]:
+        if len(self) < _FEWEST_TO_SIEVE:
+            return self.anchored_in(whole_log)
+        return map(self.__getitem__, self._sieve.likely_in(whole_log))

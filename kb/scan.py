@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from ahocorasick_rs import AhoCorasick, Implementation
-
 from kb.phrases import Found, Phrase, Phrases
+from kb.sieve import Sieve
 from kb.squashing import squash
 
 _CHUNK = 32_000
@@ -14,7 +13,6 @@ _OVERLAP = 2_000
 _MOST_FINDS = 40
 _MOST_CHUNKS = 40
 _STRETCHES_KEPT = 32
-_CHARS_TO_PAY_OFF = 8000
 
 
 class Stretch:
@@ -34,7 +32,9 @@ class Stretch:
         """The occurrences of the `rank`th phrase that occurs. Ask in order: later ones are not tried yet."""
         search = self._searches.get(phrases)
         if search is None:
-            search = self._searches[phrases] = [], phrases.anchored_in(self.squashed)
+            is_all = self._end - self._start == len(self._log)
+            untried = phrases.likely_in(self.squashed) if is_all else phrases.anchored_in(self.squashed)
+            search = self._searches[phrases] = [], untried
         results, untried = search
         if rank < len(results):
             return results[rank]
@@ -80,15 +80,7 @@ class Log:
 class Scanner:
     def __init__(self, phrases: Sequence[Phrase]) -> None:
         self._phrases = phrases
-        anchored: dict[str, list[int]] = {"": []}
-        for index, phrase in enumerate(phrases):
-            anchored.setdefault(phrase.anchor, []).append(index)
-        self._unanchored = anchored.pop("")
-        self._with_anchor = list(anchored.values())
-        self._anchors = list(anchored)
-        self._automaton: AhoCorasick | None = None
-        self._chars_seen = 0
-        self._second_clues: dict[int, dict[str, list[int]]] = {}
+        self._sieve = Sieve(phrases)
 
     def scan(self, log: Log) -> Iterator[tuple[int, Found]]:
         """Yield the index of a phrase and one of its occurrences."""
@@ -112,7 +104,7 @@ class Scanner:
         chunks: Counter[int] = Counter()
         for start in range(0, len(log.data), _CHUNK):
             chunk = log.stretch(start, start + _CHUNK + _OVERLAP)
-            for index in self._candidates(chunk.squashed):
+            for index in self._sieve.anchored_in(chunk.squashed):
                 chunks[index] += 1
                 if chunks[index] > _MOST_CHUNKS or finds[index] == _MOST_FINDS:
                     continue
@@ -123,36 +115,9 @@ class Scanner:
                         finds[index] += 1
                         yield index, found
 
-    def _anchors_in(self, squashed: str) -> set[int]:
-        """In one pass, however many anchors there are, once there is enough text to pay for an automaton."""
-        if self._automaton is None:
-            self._chars_seen += len(squashed)
-            if self._chars_seen < _CHARS_TO_PAY_OFF:
-                return {place for place, anchor in enumerate(self._anchors) if anchor in squashed}
-            self._automaton = AhoCorasick(self._anchors, implementation=Implementation.ContiguousNFA)
-        return {found[0] for found in self._automaton.find_matches_as_indexes(squashed, overlapping=True)}
-
-    def _candidates(self, squashed: str) -> list[int]:
-        anchored = (index for anchor in self._anchors_in(squashed) for index in self._with_anchor[anchor])
-        return sorted([*self._unanchored, *anchored])
-
     def likely(self, log: Log) -> list[int]:
-        """The phrases that a short log may hold. An anchor such as "exception" is too common to tell."""
-        whole_log = log.stretch(0, _CHUNK).squashed
-        likely = set(self._unanchored)
-        for anchor in self._anchors_in(whole_log):
-            for clue, indexes in (self._second_clues.get(anchor) or self._learn_clues(anchor)).items():
-                if clue in whole_log:
-                    likely.update(indexes)
-        return sorted(likely)
-
-    def _learn_clues(self, anchor: int) -> dict[str, list[int]]:
-        clues: dict[str, list[int]] = {}
-        for index in self._with_anchor[anchor]:
-            for clue in self._phrases[index].second_clue():
-                clues.setdefault(clue, []).append(index)
-        self._second_clues[anchor] = clues
-        return clues
+        """The phrases that a short log may hold."""
+        return self._sieve.likely_in(log.stretch(0, _CHUNK).squashed)
 
 
 def nearby(phrases: Phrases, log: Log, start: int, end: int) -> list[Found]:

@@ -1,4 +1,4 @@
-"""Tells from a log's letters and digits alone that a phrase cannot be in it, which spares a search."""
+"""Tells from a log's squashed text alone that a phrase cannot be in it, which spares a search."""
 
 import re
 import string
@@ -6,29 +6,32 @@ import sys
 from collections.abc import Iterator
 
 HOLE = re.compile(r"\{(\w+)(?::(\w+))?\}|\{([^{}]*\|[^{}]*)\}")
-# A log may have a letter where a phrase has one of these.
-_STANDS_FOR_A_LETTER = re.compile("[!\u0130\u212a]")
-_RARE_MARKS = "@&<[=("  # Rarest first.
-_FOLD = bytes.maketrans((string.ascii_uppercase + "l1|0").encode(), b"abcdefghijkimnopqrstuvwxyziiio")
-_NOT_ALPHANUMERIC = bytes(byte for byte in range(256) if not _FOLD[byte : byte + 1].isalnum())
+# A log may have an ASCII letter where a phrase has one of these.
+_STANDS_FOR_A_LETTER = re.compile("[\u0130\u212a]")
+_FOLD = bytes.maketrans((string.ascii_uppercase + "l1|!0").encode(), b"abcdefghijkimnopqrstuvwxyziiiio")
+_OPTIONAL = bytes([*range(33), *b"\"'`", *range(127, 256)])
+_NO_LETTER = re.compile("[^A-Za-z0-9|]")
 
 
 def squash(data: bytes) -> str:
-    """Keep only what every spelling of a text has in common: its letters and digits, folded."""
+    """Keep only what every spelling of a text has in common: its ASCII, folded, without spaces and quotes."""
     # As text, since `in` is several times slower for bytes.
-    return data.translate(_FOLD, _NOT_ALPHANUMERIC).decode()
+    return data.translate(_FOLD, _OPTIONAL).decode()
+
+
+def count_letters(text: str) -> int:
+    """With digits, and the bar that OCR makes of an I."""
+    return len(_NO_LETTER.sub("", text))
 
 
 class Needs:
-    """What a phrase's occurrences all hold, once squashed, and a mark that squashing drops."""
+    """What a phrase's occurrences all hold, once squashed."""
 
-    __slots__ = ("_choices", "_choices_anywhere", "_fixed", "mark")
+    __slots__ = ("_choices", "_choices_anywhere", "_fixed")
 
     def __init__(self, parts: list[str], anchor_part: int) -> None:
         self._fixed = tuple(fixed_words(parts[anchor_part]))
         self._choices = tuple(word_choices(parts[anchor_part]))
-        fixed_text = "".join(between_holes(parts[anchor_part]))
-        self.mark = next((ord(mark) for mark in _RARE_MARKS if mark in fixed_text), 0)
         others = parts[:anchor_part] + parts[anchor_part + 1 :]
         self._choices_anywhere = (
             *((fixed,) for part in others for fixed in fixed_words(part)),
@@ -63,9 +66,10 @@ def fixed_words(part: str) -> list[str]:
 
 def word_choices(part: str) -> Iterator[tuple[str, ...]]:
     """Each choice with the fixed words on both sides of it, since alone it is often a common word."""
-    pieces = HOLE.split(part)
+    pieces, always = HOLE.split(part), fixed_words(part)
     for before, hole, after in zip(pieces[::4], pieces[3::4], pieces[4::4], strict=False):
         spellings = (before + choice + after for choice in hole.split("|")) if hole else ()
         choices = tuple(max(fixed_words(spelling), key=len, default="") for spelling in spellings)
-        if choices and all(choices):
-            yield choices
+        # One that the fixed words hold anyway is always there, and so makes the others no need.
+        if choices and not any(choice in fixed for choice in choices for fixed in (*always, "")):
+            yield tuple(dict.fromkeys(choices))
