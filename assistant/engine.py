@@ -2,15 +2,14 @@
 
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 
 import kb
 from assistant import findings, oak
 from assistant.aim import Aim, take_aim
-from assistant.intake import gather
+from assistant.intake import Intake, gather
 from assistant.knowledge import knowledge_base
-from assistant.report import Report, Target
+from assistant.report import Report
 from assistant.sizes import parse_shape, since_the_size_answer
 from diagnoses.errors import BadInput
 from diagnoses.targets import parse_target
@@ -36,20 +35,15 @@ def diagnose(
     if target:
         parse_target(target)
     parsed_shapes = list(map(parse_shape, [shapes] if isinstance(shapes, str) else shapes))
-    # Words alone need no disk, so they are answered even when it is full.
-    with (
-        tempfile.TemporaryDirectory(prefix="onnx-medic-", ignore_cleanup_errors=True)
-        if inputs
-        else nullcontext()
-    ) as name:
-        folder = Path(name) if name else _NO_FOLDER
+    if not inputs:
+        return explain(knowledge_base(), text, target, options)
+    with tempfile.TemporaryDirectory(prefix="onnx-medic-", ignore_cleanup_errors=True) as name:
+        folder = Path(name)
         intake = gather([Path(path) for path in inputs], text, folder)
         base = knowledge_base()
         logs = filter(base.match, intake.packed_texts) if intake.model else intake.packed_texts
         said = "\n\n".join([*intake.texts, *logs])
-        cleaned = kb.clean(said)
-        matches = base.match_cleaned(cleaned)
-        aim = take_aim(target or oak.implied_target(intake, options, matches), said, matches, cleaned)
+        matches, aim = _read(base, said, intake, target, options)
         if intake.model:
             # Imported here, so that a log alone does not pay for it.
             from assistant.treatment import Case, treat
@@ -69,13 +63,29 @@ def diagnose(
         return oak.add_review(report, intake)
 
 
+def explain(
+    base: kb.KnowledgeBase, text: str, target: str | None, options: Mapping[str, str] | None
+) -> Report:
+    """`diagnose` for words alone. They need no disk, so they are answered even when it is full."""
+    intake = gather((), text, _NO_FOLDER)
+    return oak.add_review(_advise(base, text, *_read(base, text, intake, target, options)), intake)
+
+
+def _read(
+    base: kb.KnowledgeBase, said: str, intake: Intake, target: str | None, options: Mapping[str, str] | None
+) -> tuple[list[kb.Match], Aim | None]:
+    cleaned = kb.clean(said)
+    matches = base.match_cleaned(cleaned)
+    return matches, take_aim(target or oak.implied_target(intake, options, matches), said, matches, cleaned)
+
+
 def _advise(base: kb.KnowledgeBase, said: str, matches: Sequence[kb.Match], aim: Aim | None) -> Report:
-    found = list(map(findings.from_match, matches))
+    found = list(map(findings.fields_of, matches))
     specific = bool(matches) and matches[0].confidence == "matched"
     answer = None if specific else base.answer(said)
     if answer:
         summary = [answer.title.rstrip(".") + ("" if answer.title.endswith("?") else ".")]
-        found.insert(0, findings.from_answer(answer))
+        found.insert(0, findings.from_answer(answer).model_dump())
     elif specific:
         summary = [f"{matches[0].title.rstrip('.')}.", _next_step(matches[0], aim)]
     elif matches:
@@ -88,10 +98,18 @@ def _advise(base: kb.KnowledgeBase, said: str, matches: Sequence[kb.Match], aim:
                 "Send the whole error output, the toolchain and its version, and the .onnx model if you can.",
             ],
         )
-    target = Target(name=aim.target.name, version=aim.version) if aim else None
     note = aim.note(aim.version) if aim and aim.source == "entry" and aim.version else None
-    notes = [note] if note else []
-    return Report(status="explained", summary=summary, target=target, findings=found, notes=notes)
+    # In one call: making each part by itself takes twice as long.
+    return Report.model_validate(
+        {
+            "status": "explained",
+            "summary": summary,
+            "target": {"name": aim.target.name, "version": aim.version} if aim else None,
+            "findings": found,
+            "verification": {},
+            "notes": [note] if note else [],
+        }
+    )
 
 
 def _next_step(match: kb.Match, aim: Aim | None) -> str:

@@ -42,19 +42,23 @@ _UNCHECKABLE = (
 
 
 def from_match(match: kb.Match) -> Finding:
-    return Finding(
-        id=match.id,
-        toolchain=match.toolchain,
-        title=match.title,
-        explanation=_with_a_whole_lead(match.explanation),
-        confidence=match.confidence,
-        op=match.op,
-        node=match.node,
-        evidence=match.evidence,
-        remedy=match.remedy,
-        knock_on=list(match.knock_on),
-        sources=list(match.sources),
-    )
+    return Finding.model_validate(fields_of(match))
+
+
+def fields_of(match: kb.Match) -> dict[str, object]:
+    return {
+        "id": match.id,
+        "toolchain": match.toolchain,
+        "title": match.title,
+        "explanation": _with_a_whole_lead(match.explanation),
+        "confidence": match.confidence,
+        "op": match.op,
+        "node": match.node,
+        "evidence": match.evidence,
+        "remedy": match.remedy,
+        "knock_on": match.knock_on,
+        "sources": match.sources,
+    }
 
 
 def _with_a_whole_lead(explanation: str) -> str:

@@ -1,8 +1,7 @@
 """Picks, out of many phrases, the few that a text may hold. Texts come squashed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
@@ -10,9 +9,9 @@ _CHARS_TO_PAY_OFF = 8000
 # An anchor is common if this many phrases share it, or if it is shorter than a rare word.
 _CROWD = 3
 _RARE_CHARS = 7
-_MOST_WORDS_IN_A_TABLE = 1000  # The quickest automaton takes 200 bytes for each letter.
 
-_Clues = tuple[tuple[str, list[int]], ...]
+_Shelf = tuple[tuple[str, int], ...]
+"""What is filed under one word: another that the text must hold, and the phrase that it may hold then."""
 
 
 class _Anchored(Protocol):
@@ -21,13 +20,12 @@ class _Anchored(Protocol):
     def second_clue(self) -> tuple[str, ...]: ...
 
 
-@dataclass(eq=False, slots=True)
-class _Shelf:
-    """The phrases that have a word as their anchor; and, by their other clues, those filed under it."""
-
-    word: str
-    anchored: list[int]
-    by_clue: _Clues | None = None
+class _Index(NamedTuple):
+    automaton: BytesAhoCorasick
+    words: list[str]
+    shelves: list[_Shelf | None]
+    """Most are filled when their word is first met."""
+    wordless: _Shelf
 
 
 class Sieve:
@@ -35,63 +33,60 @@ class Sieve:
 
     def __init__(self, phrases: Sequence[_Anchored]) -> None:
         self._phrases = phrases
-        self._anchored: dict[str, list[int]] = {}
+        self._anchored: dict[str, list[int]] = {"": []}
         for index, phrase in enumerate(phrases):
             self._anchored.setdefault(phrase.anchor, []).append(index)
         self._chars_seen = 0
-        # Set as a whole and never changed, since threads share a sieve.
-        self._index: tuple[BytesAhoCorasick, list[_Shelf], list[_Shelf]] | None = None
+        self._index: _Index | None = None  # Set as a whole, since threads share a sieve.
 
     def anchored_in(self, stretch: str) -> list[int]:
         """For a part of a log, where a phrase's second clue may lie outside."""
-        return sorted(index for shelf in self._shelves_in(stretch) for index in shelf.anchored)
+        if index := self._index or self._index_if_worth_it(stretch):
+            found = index.automaton.find_matches_as_indexes(stretch.encode(), overlapping=True)
+            words = {"", *(index.words[place] for place in {it[0] for it in found})}
+        else:
+            words = set(filter(stretch.__contains__, self._anchored))
+        return sorted(phrase for word in words for phrase in self._anchored.get(word, ()))
 
     def likely_in(self, whole_log: str) -> list[int]:
         """An anchor such as "exception" is too common to tell, so this asks for the second clue too."""
-        likely: list[int] = []
-        for shelf in self._shelves_in(whole_log):
-            if shelf.by_clue is None:
-                shelf.by_clue = tuple(self._by_clue(shelf.anchored).items())
-            for clue, indexes in shelf.by_clue:
-                if clue in whole_log:
-                    likely += indexes
-        return sorted(set(likely)) if len(likely) > 1 else likely
+        if index := self._index or self._index_if_worth_it(whole_log):
+            automaton, words, shelves, wordless = index
+            filed = [*wordless]
+            for place in {it[0] for it in automaton.find_matches_as_indexes(whole_log.encode(), True)}:
+                shelf = shelves[place]
+                if shelf is None:
+                    shelf = shelves[place] = self._shelf(words[place])
+                filed += shelf
+        else:
+            filed = [pair for word in self._anchored if word in whole_log for pair in self._shelf(word)]
+        return sorted({phrase for clue, phrase in filed if clue in whole_log})
 
-    def _shelves_in(self, text: str) -> set[_Shelf]:
-        """In one pass, however many words there are, once there is enough text to pay for an automaton."""
-        if self._index is None:
-            self._chars_seen += len(text)
-            if self._chars_seen < _CHARS_TO_PAY_OFF:
-                return {_Shelf(word, indexes) for word, indexes in self._anchored.items() if word in text}
-            self._index = self._indexed()
-        automaton, shelves, wordless = self._index
-        found = set(wordless)
-        for place, _, _ in automaton.find_matches_as_indexes(text.encode(), True):
-            found.add(shelves[place])
-        return found
+    def _shelf(self, anchor: str) -> _Shelf:
+        phrases = self._anchored.get(anchor, ())
+        return tuple((clue, phrase) for phrase in phrases for clue in self._phrases[phrase].second_clue())
 
-    def _indexed(self) -> tuple[BytesAhoCorasick, list[_Shelf], list[_Shelf]]:
-        every = [shelf for word, indexes in self._anchored.items() for shelf in self._spread(word, indexes)]
-        shelves = [shelf for shelf in every if shelf.word]
-        is_small = len(shelves) <= _MOST_WORDS_IN_A_TABLE
-        automaton = BytesAhoCorasick(
-            [shelf.word.encode() for shelf in shelves],
-            implementation=Implementation.DFA if is_small else Implementation.ContiguousNFA,
-        )
-        return automaton, shelves, [shelf for shelf in every if not shelf.word]
+    def _index_if_worth_it(self, text: str) -> _Index | None:
+        """It finds all words in one pass, but for a little text it is quicker to look for each."""
+        self._chars_seen += len(text)
+        if self._chars_seen >= _CHARS_TO_PAY_OFF:
+            shelves = self._without_crowds()
+            wordless = shelves.pop("") or ()
+            words = [word.encode() for word in shelves]
+            automaton = BytesAhoCorasick(words, implementation=Implementation.ContiguousNFA)
+            self._index = _Index(automaton, list(shelves), list(shelves.values()), wordless)
+        return self._index
 
-    def _spread(self, anchor: str, indexes: list[int]) -> list[_Shelf]:
+    def _without_crowds(self) -> dict[str, _Shelf | None]:
         """Dozens of phrases share "failed". Each is filed under its rare clue, with that word as the clue."""
-        if len(indexes) < _CROWD and len(anchor) >= _RARE_CHARS:
-            return [_Shelf(anchor, indexes)]
-        by_clue = self._by_clue(indexes)
-        rare = [clue for clue in by_clue if len(clue) >= _RARE_CHARS]
-        shelves = [_Shelf(clue, [], ((anchor, by_clue.pop(clue)),)) for clue in rare]
-        return [*shelves, _Shelf(anchor, indexes, tuple(by_clue.items()))]
-
-    def _by_clue(self, indexes: list[int]) -> dict[str, list[int]]:
-        by_clue: dict[str, list[int]] = {}
-        for index in indexes:
-            for clue in self._phrases[index].second_clue():
-                by_clue.setdefault(clue, []).append(index)
-        return by_clue
+        shelves: dict[str, _Shelf | None] = dict.fromkeys(self._anchored)
+        moved = []
+        for anchor, phrases in self._anchored.items():
+            if len(phrases) >= _CROWD or len(anchor) < _RARE_CHARS:
+                shelf = self._shelf(anchor)
+                shelves[anchor] = tuple(pair for pair in shelf if len(pair[0]) < _RARE_CHARS)
+                moved += [(clue, anchor, phrase) for clue, phrase in shelf if len(clue) >= _RARE_CHARS]
+        for clue, anchor, phrase in moved:
+            own = shelves.get(clue)
+            shelves[clue] = (*(self._shelf(clue) if own is None else own), (anchor, phrase))
+        return shelves

@@ -19,8 +19,9 @@ _ALLOWED = (
     *(nodes.If, nodes.CondExpr, nodes.Compare, nodes.Operand, nodes.And, nodes.Or, nodes.Not),
 )
 
-# Text; or a value's name, with the steps for when it is given (None prints it) and for when it is not.
-_Step = str | tuple[str, "_Steps | None", "_Steps"]
+# Text; or a value's name, the values that pass (None: any), and the steps for when it passes (None prints
+# it) and for when it does not.
+_Step = str | tuple[str, tuple[str, ...] | None, "_Steps | None", "_Steps"]
 _Steps = tuple[_Step, ...]
 
 
@@ -71,20 +72,45 @@ def _compile(source: str) -> _Steps | Template:
 
 
 def _steps(body: Sequence[nodes.Node]) -> _Steps:
-    """Most templates only print values and ask if there is one, which Jinja is slow to compile and to run."""
+    """Most templates only print values and ask what they are, which Jinja is slow to compile and to run."""
     steps: list[_Step] = []
     for node in body:
-        if isinstance(node, nodes.Output):
-            steps += _steps(node.nodes)
-        elif isinstance(node, nodes.TemplateData):
-            steps.append(node.data)
-        elif isinstance(node, nodes.Name):
-            steps.append((node.name, None, ()))
-        elif isinstance(node, nodes.If) and isinstance(node.test, nodes.Name) and not node.elif_:
-            steps.append((node.test.name, _steps(node.body), _steps(node.else_)))
-        else:
-            raise _NeedsJinja
+        match node:
+            case nodes.Output():
+                steps += _steps(node.nodes)
+            case nodes.TemplateData():
+                steps.append(node.data)
+            case nodes.Name():
+                steps.append((node.name, None, None, ()))
+            case nodes.Or(left=nodes.Name(name=name), right=nodes.Const(value=str(instead))):
+                steps.append((name, None, None, (instead,)))
+            case nodes.If():
+                otherwise = _steps(node.else_)
+                for branch in reversed([node, *node.elif_]):
+                    otherwise = ((*_test(branch.test), _steps(branch.body), otherwise),)
+                steps += otherwise
+            case _:
+                raise _NeedsJinja
     return tuple(steps)
+
+
+def _test(test: nodes.Node) -> tuple[str, tuple[str, ...] | None]:
+    match test:
+        case nodes.Name(name=name):
+            return name, None
+        case nodes.Compare(expr=nodes.Name(name=name), ops=[nodes.Operand(op="eq", expr=only)]):
+            return name, (_text(only),)
+        case nodes.Compare(
+            expr=nodes.Name(name=name), ops=[nodes.Operand(op="in", expr=nodes.List() as some)]
+        ):
+            return name, tuple(map(_text, some.items))
+    raise _NeedsJinja
+
+
+def _text(node: nodes.Node) -> str:
+    if isinstance(node, nodes.Const) and isinstance(node.value, str):
+        return node.value
+    raise _NeedsJinja
 
 
 def _filled(steps: _Steps, values: Mapping[str, str]) -> str:
@@ -92,10 +118,13 @@ def _filled(steps: _Steps, values: Mapping[str, str]) -> str:
     for step in steps:
         if isinstance(step, str):
             text += step
-        else:
-            name, given, missing = step
-            value = values.get(name, "")
-            text += value if given is None else _filled(given if value else missing, values)
+            continue
+        name, passing, if_so, if_not = step
+        value = values.get(name)
+        if value if passing is None else value in passing:
+            text += values[name] if if_so is None else _filled(if_so, values)
+        elif if_not:
+            text += _filled(if_not, values)
     return text
 
 

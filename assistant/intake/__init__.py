@@ -22,7 +22,7 @@ __all__ = ["Intake", "gather", "sniff"]
 _LOG_SUFFIXES = {".log", ".txt", ".out", ".err", ".md"}
 
 
-@dataclass
+@dataclass(slots=True)
 class Intake:
     texts: list[str] = field(default_factory=list)
     """Logs and the user's words."""

@@ -16,6 +16,10 @@ def _is_about_a_camera(intake: Intake) -> bool:
     return bool(intake.blobs or intake.camera_files)
 
 
+def _is_a_camera_script(text: str) -> bool:
+    return any(map(text.__contains__, _SIGNS))
+
+
 def implied_target(
     intake: Intake, options: Mapping[str, str] | None, matches: Sequence[kb.Match]
 ) -> str | None:
@@ -35,7 +39,7 @@ def add_review(report: Report, intake: Intake) -> Report:
             "If this is for an OAK camera, send the model with --target oak: you get the blob and a script."
         )
     said = [*intake.texts, *intake.packed_texts]
-    texts = [*intake.camera_files, *(text for text in said if any(sign in text for sign in _SIGNS))]
+    texts = [*intake.camera_files, *filter(_is_a_camera_script, said)]
     if not texts and not intake.blobs:
         return report
     from assistant.oak.checks import review

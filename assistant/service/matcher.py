@@ -5,19 +5,23 @@ import socket
 import sys
 import time
 from contextlib import suppress
+from functools import cache
 from typing import cast
 
+from assistant.engine import explain
+from assistant.knowledge import knowledge_base
 from assistant.report import Status
-from assistant.service.analysis import answer_text
 from assistant.service.gaps import Excerpt
-from assistant.service.records import Request
-from assistant.service.text_answers import TextAnswer
+from assistant.service.text_answers import TextAnswer, gap_in
 from assistant.service.warm_up import warm_up
 
 _NO_ANSWER = b"\n"
 _READ_BYTES = 64 * 1024
 # Answers that are sent together cost the server one wake-up and one commit.
 _HOLD_SECONDS = 0.001
+_JSON = json.JSONDecoder()
+
+_base = cache(knowledge_base)
 
 
 def read_answer(request_json: str, line: bytes) -> TextAnswer | None:
@@ -31,12 +35,14 @@ def read_answer(request_json: str, line: bytes) -> TextAnswer | None:
 
 def _line_for(request_json: bytes) -> bytes:
     try:
-        answer = answer_text(Request.model_validate_json(request_json), request_json.decode())
+        asked, _ = _JSON.raw_decode(request_json.decode())  # The server has checked it.
+        report = explain(_base(), asked["text"], asked["target"], asked["options"])
+        gap = gap_in(asked["text"], report)
     except Exception:
         # The server then tries for itself, and has the error where it can report it.
         return _NO_ANSWER
     # JSON escapes tabs and line ends.
-    return f"{answer.status}\t{json.dumps(answer.gap) if answer.gap else ''}\t{answer.report_json}\n".encode()
+    return f"{report.status}\t{json.dumps(gap) if gap else ''}\t{report.model_dump_json()}\n".encode()
 
 
 def _serve(server: socket.socket) -> None:

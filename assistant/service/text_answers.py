@@ -7,6 +7,10 @@ from assistant.service.gaps import Excerpt, excerpt_of, unrecognised
 from assistant.service.records import Request
 
 
+def gap_in(text: str, report: Report) -> Excerpt | None:
+    return excerpt_of("unrecognised", text.strip(), report) if unrecognised(report) else None
+
+
 @dataclass(slots=True)
 class TextAnswer:
     """JSON and not models: it is made once for the store and the reply, and is cheaper to keep."""
@@ -18,7 +22,7 @@ class TextAnswer:
 
     @classmethod
     def of(cls, request: Request, report: Report, request_json: str | None = None) -> "TextAnswer":
-        gap = excerpt_of("unrecognised", request.text.strip(), report) if unrecognised(report) else None
+        gap = gap_in(request.text, report)
         return cls(request_json or request.model_dump_json(), report.model_dump_json(), report.status, gap)
 
     @property
