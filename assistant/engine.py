@@ -99,7 +99,7 @@ def _advise(base: kb.KnowledgeBase, said: str, matches: Sequence[kb.Match], aim:
             ],
         )
     note = aim.note(aim.version) if aim and aim.source == "entry" and aim.version else None
-    # In one call: making each part by itself takes twice as long.
+    # In one call: that is quicker than making each part by itself.
     return Report.model_validate(
         {
             "status": "explained",

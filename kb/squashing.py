@@ -70,6 +70,6 @@ def word_choices(part: str) -> Iterator[tuple[str, ...]]:
     for before, hole, after in zip(pieces[::4], pieces[3::4], pieces[4::4], strict=False):
         spellings = (before + choice + after for choice in hole.split("|")) if hole else ()
         choices = tuple(max(fixed_words(spelling), key=len, default="") for spelling in spellings)
-        # One that the fixed words hold anyway is always there, and so makes the others no need.
+        # If one of them is part of the fixed words, every log with those words has it.
         if choices and not any(choice in fixed for choice in choices for fixed in (*always, "")):
             yield tuple(dict.fromkeys(choices))

@@ -1,17 +1,19 @@
 """What the matcher skips to save time must never change what it finds."""
 
 import random
+import re
 
 import jinja2
 import pytest
 
 import kb
 from kb import cascade, phrases, squashing, templates
-from kb.phrase_parts import Part
+from kb.phrase_parts import Part, compile_part
 from kb.phrases import Phrase, Phrases
 from kb.questions import read_question
 from kb.scan import Log, Scanner, nearby
 from kb.search import GuideSearch
+from kb.sieve import Sieve
 
 
 def spans(finds):
@@ -40,6 +42,12 @@ def spans(finds):
         ("the {old |}{fan|pump} stalled", "the old fan stalled", [(0, 19)]),
         ("stalled!{fan|pump} at {_:int}", "stalled1pump at 3", [(0, 17)]),
         ("stalled '{fan|pump}' twice", "stalled fan' twice", [(0, 18)]),
+        ("stalled!fan", "stalled1fan, stalled!fan", [(0, 11), (13, 24)]),
+        ("stalled: 'fan' (3)", "STALLED\t:\nfan(3 )", [(0, 17)]),
+        ("stalled: {(|}{fan|pump}", "stalled: pump", [(0, 13)]),
+        ("fan stalled", "fan\x0bstalled", []),
+        ("风扇 stalled", "风扇stalled", [(0, 13)]),
+        ("\u212aiosk stalled", "kiosk stalled", [(0, 13)]),
     ],
 )
 def test_a_phrase_is_found_whatever_it_is_made_of(source, log, expected):
@@ -83,6 +91,33 @@ def test_the_first_logs_are_scanned_as_later_ones_are():
         assert scanner.likely(Log(text)) == [place for place, word in enumerate(words) if word in text]
 
 
+def test_a_sieve_keeps_every_phrase_that_a_search_would_find():
+    chance = random.Random(8)
+    words = ["failed", "fan!", "(pump)", "'valve'", "is", "Overheated:", "l0w pressure", "=="]
+
+    def piece():
+        choice = "{" + "|".join(chance.sample([*words, ""], 2)) + "}"
+        return chance.choice([chance.choice(words), choice, "{_:int}"])
+
+    parts = [[" ".join(piece() for _ in range(3)) for _ in range(chance.choice([1, 2]))] for _ in range(150)]
+    many = [Phrase(" ... ".join(own)) for own in parts]
+    sieve, kept, found = Sieve(many), 0, 0
+    for _ in range(300):  # Enough text for it to change to an automaton on the way.
+        said = chance.choices([*words, "FAN1", "valve", "LOW\npressure", "7"], k=8)
+        log = chance.choice([" ", "", "\n"]).join(said).encode()
+        present = {
+            index
+            for index, own in enumerate(parts)
+            if all(compile_part(part).pattern.search(log, 0, len(log)) for part in own)
+        }
+        squashed = squashing.squash(log)
+        likely = sieve.likely_in(squashed)
+        assert present <= set(likely) <= set(sieve.anchored_in(squashed))
+        assert all(squashing.Needs(parts[index], 0).room_in(squashed, True) for index in present)
+        kept, found = kept + len(likely), found + len(present)
+    assert 300 < found < kept < 300 * len(many) / 2
+
+
 def test_a_phrases_choices_rule_out_only_logs_that_lack_it(monkeypatch):
     examples = [example.log for entry in kb.load().entries for example in entry.examples]
     logs = random.Random(7).sample(examples, 600)
@@ -122,5 +157,25 @@ def test_every_template_is_filled_as_jinja_fills_it():
         }
         for source in (entry.title, entry.explanation, entry.remedy):
             template = plain.from_string(source)
-            for values in (given, given | {"op": "", "node": ""}, dict.fromkeys(entry.captures, "1")):
+            asked_about = re.findall(r'"([^"]*)"', " ".join(re.findall(r"\{%.*?%\}", source)))
+            alike = [dict.fromkeys([*given, "host"], text) for text in {"", *asked_about}]
+            for values in (given, given | {"op": "", "node": ""}, dict.fromkeys(entry.captures, "1"), *alike):
                 assert templates.render(source, values) == template.render(values).strip(), entry.id
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        '{% if op == "" %}a{% elif op in ["Mod", "0"] %}b{% elif op %}c{% else %}d{% endif %}',
+        '{% if op in "Modulo" %}a{% endif %}{% if op == 0 %}b{% endif %}',
+        '{{ op or "it" }} and {{ op }}',
+        "{{ op or 0 }}",
+    ],
+)
+@pytest.mark.parametrize("op", ["", "Mod", "0", "Abs"])
+def test_a_condition_is_judged_as_jinja_judges_it(source, op):
+    assert templates.render(source, {"op": op}) == jinja2.Template(source).render(op=op).strip()
+
+
+def test_a_missing_value_is_not_an_empty_one():
+    assert templates.render('{% if op == "" %}empty{% else %}missing{% endif %}', {}) == "missing"
