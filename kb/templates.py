@@ -135,5 +135,5 @@ def render(source: str, values: Mapping[str, str]) -> str:
             return _filled(template, values).strip()
         # Not `Template.render`, which takes longer to copy the values and globals than to fill the text.
         return "".join(template.root_render_func(template.new_context(dict(values), shared=True))).strip()
-    except (TemplateError, TypeError, OverflowError, RecursionError):  # Such as comparing a name with a number.
+    except (TemplateError, TypeError, OverflowError, RecursionError):  # Such as "a" < 1.
         return UNFILLABLE
