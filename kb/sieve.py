@@ -5,7 +5,9 @@ from typing import NamedTuple, Protocol
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
+# A process that reads one log must not pay for an automaton, or for the sharper one that a server wants.
 _CHARS_TO_PAY_OFF = 8000
+_LOGS_TO_PAY_OFF = 40
 # An anchor is common if this many phrases share it, or if it is shorter than a rare word.
 _CROWD = 3
 _RARE_CHARS = 7
@@ -28,6 +30,13 @@ class _Index(NamedTuple):
     wordless: _Shelf
 
 
+def _indexed(shelves: dict[str, _Shelf | None]) -> _Index:
+    wordless = shelves.pop("") or ()
+    words = [word.encode() for word in shelves]
+    automaton = BytesAhoCorasick(words, implementation=Implementation.ContiguousNFA)
+    return _Index(automaton, list(shelves), list(shelves.values()), wordless)
+
+
 class Sieve:
     """Both questions are answered with positions in `phrases`, in order."""
 
@@ -36,7 +45,7 @@ class Sieve:
         self._anchored: dict[str, list[int]] = {"": []}
         for index, phrase in enumerate(phrases):
             self._anchored.setdefault(phrase.anchor, []).append(index)
-        self._chars_seen = 0
+        self._chars_seen = self._logs_seen = 0
         self._index: _Index | None = None  # Set as a whole, since threads share a sieve.
 
     def anchored_in(self, stretch: str) -> list[int]:
@@ -50,6 +59,9 @@ class Sieve:
 
     def likely_in(self, whole_log: str) -> list[int]:
         """An anchor such as "exception" is too common to tell, so this asks for the second clue too."""
+        self._logs_seen += 1
+        if self._logs_seen == _LOGS_TO_PAY_OFF:
+            self._index = _indexed(self._without_crowds())
         if index := self._index or self._index_if_worth_it(whole_log):
             automaton, words, shelves, wordless = index
             filed = [*wordless]
@@ -70,11 +82,7 @@ class Sieve:
         """It finds all words in one pass, but for a little text it is quicker to look for each."""
         self._chars_seen += len(text)
         if self._chars_seen >= _CHARS_TO_PAY_OFF:
-            shelves = self._without_crowds()
-            wordless = shelves.pop("") or ()
-            words = [word.encode() for word in shelves]
-            automaton = BytesAhoCorasick(words, implementation=Implementation.ContiguousNFA)
-            self._index = _Index(automaton, list(shelves), list(shelves.values()), wordless)
+            self._index = _indexed(dict.fromkeys(self._anchored) | {"": self._shelf("")})
         return self._index
 
     def _without_crowds(self) -> dict[str, _Shelf | None]:

@@ -91,7 +91,10 @@ def test_the_first_logs_are_scanned_as_later_ones_are():
         assert scanner.likely(Log(text)) == [place for place, word in enumerate(words) if word in text]
 
 
-def test_a_sieve_keeps_every_phrase_that_a_search_would_find():
+@pytest.mark.parametrize(("chars", "logs"), [(10**9, 0), (0, 0), (10**9, 1)], ids=["none", "plain", "sharp"])
+def test_a_sieve_keeps_every_phrase_that_a_search_would_find_with_any_index(monkeypatch, chars, logs):
+    monkeypatch.setattr("kb.sieve._CHARS_TO_PAY_OFF", chars)
+    monkeypatch.setattr("kb.sieve._LOGS_TO_PAY_OFF", logs)
     chance = random.Random(8)
     words = ["failed", "fan!", "(pump)", "'valve'", "is", "Overheated:", "l0w pressure", "=="]
 
@@ -102,7 +105,7 @@ def test_a_sieve_keeps_every_phrase_that_a_search_would_find():
     parts = [[" ".join(piece() for _ in range(3)) for _ in range(chance.choice([1, 2]))] for _ in range(150)]
     many = [Phrase(" ... ".join(own)) for own in parts]
     sieve, kept, found = Sieve(many), 0, 0
-    for _ in range(300):  # Enough text for it to change to an automaton on the way.
+    for _ in range(300):
         said = chance.choices([*words, "FAN1", "valve", "LOW\npressure", "7"], k=8)
         log = chance.choice([" ", "", "\n"]).join(said).encode()
         present = {
