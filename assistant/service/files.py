@@ -9,7 +9,7 @@ import threading
 import time
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
@@ -29,6 +29,8 @@ _NAME_BYTES = 240
 _ROOM_CHECK_BYTES = 16 * MB
 # A worker stores its files a while before the server hears of them.
 _STRAY_SECONDS = 24 * 3600
+# The owner of files that were let go while storage was down. Its holds keep nothing: they are a reminder.
+_REMOVAL = "removal"
 
 
 def safe_name(name: str) -> str:
@@ -64,15 +66,14 @@ class Files:
         self.scratch.mkdir(exist_ok=True)
         self.reachable = True
         """As `probe` last found the storage. While it is not, nothing waits for it to time out."""
-        self._uncollected: list[set[str]] = []
         self._store = store
         # Keeps a file from being removed between a new hold on it and the look at whether it is there.
         self._removal = threading.Lock()
 
     def probe(self) -> None:
         self.reachable = self.storage.is_reachable()
-        for _ in range(len(self._uncollected) if self.reachable else 0):
-            self.collect(self._uncollected.pop(0))
+        if self.reachable and self._awaiting_removal():
+            self.drop(_REMOVAL)
 
     def check_reachable(self) -> None:
         if not self.reachable:
@@ -144,17 +145,17 @@ class Files:
     def collect(self, hashes: Iterable[str]) -> None:
         """Remove those of the files that nothing holds."""
         unique = set(hashes)
-        for sha256 in unique:
-            with self._removal:
-                try:
+        try:
+            for sha256 in unique:
+                with self._removal:
                     if not self._held(sha256):
                         self.check_reachable()
                         self.storage.delete(sha256)
-                except StorageDown:
-                    if not self._uncollected:
-                        log.warning("Storage is down; unused files are removed when it is back.")
-                    self._uncollected.append(unique)
-                    return
+        except StorageDown:
+            if not self._awaiting_removal():
+                log.warning("Storage is down; unused files are removed when it is back.")
+            with suppress(DiskFull):  # Then they go as strays.
+                self._add_holds(_REMOVAL, unique, None)
 
     def expire(self, now: float) -> None:
         with self._store.transaction() as db:
@@ -177,7 +178,13 @@ class Files:
             )
 
     def _held(self, sha256: str) -> bool:
-        return bool(self._store.db.execute("SELECT 1 FROM holds WHERE sha256 = ?", [sha256]).fetchone())
+        holds = self._store.db.execute(
+            "SELECT 1 FROM holds WHERE sha256 = ? AND owner != ?", [sha256, _REMOVAL]
+        )
+        return bool(holds.fetchone())
+
+    def _awaiting_removal(self) -> bool:
+        return bool(self._store.db.execute("SELECT 1 FROM holds WHERE owner = ?", [_REMOVAL]).fetchone())
 
 
 class Upload:

@@ -234,3 +234,16 @@ def test_a_store_from_a_later_version_is_left_alone(service):
     later.apply(service.store.db)
     with pytest.raises(BadInput, match="newer onnx-medic"):
         Service(service.settings)
+
+
+def test_files_deleted_while_storage_is_down_go_when_it_is_back_even_after_a_restart(service):
+    deleted, sent_again = (with_model(service, seed=seed).files[0] for seed in (1, 2))
+    service.files.reachable = False
+    service.files.drop("chat:1")
+    assert len(stored(service)) == 2
+    assert not service.files.exists(deleted)
+
+    restarted = Service(service.settings)
+    with_model(restarted, owner="chat:2", seed=2)
+    restarted.files.probe()
+    assert [path.name for path in stored(restarted)] == [sent_again.sha256]
