@@ -66,7 +66,7 @@ def diagnose(
 def explain(
     base: kb.KnowledgeBase, text: str, target: str | None, options: Mapping[str, str] | None
 ) -> Report:
-    """`diagnose` for words alone. They need no disk, so they are answered even when it is full."""
+    """`diagnose` for words alone, with facts that are checked already. It needs no disk."""
     intake = gather((), text, _NO_FOLDER)
     return oak.add_review(_advise(base, text, *_read(base, text, intake, target, options)), intake)
 
@@ -99,7 +99,7 @@ def _advise(base: kb.KnowledgeBase, said: str, matches: Sequence[kb.Match], aim:
             ],
         )
     note = aim.note(aim.version) if aim and aim.source == "entry" and aim.version else None
-    # In one call: that is quicker than making each part by itself.
+    # One call, with even the empty verification in it, is quicker than making each part by itself.
     return Report.model_validate(
         {
             "status": "explained",

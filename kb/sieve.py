@@ -65,7 +65,8 @@ class Sieve:
         if index := self._index or self._index_if_worth_it(whole_log):
             automaton, words, shelves, wordless = index
             filed = [*wordless]
-            for place in {it[0] for it in automaton.find_matches_as_indexes(whole_log.encode(), True)}:
+            found = automaton.find_matches_as_indexes(whole_log.encode(), overlapping=True)
+            for place in {it[0] for it in found}:
                 shelf = shelves[place]
                 if shelf is None:
                     shelf = shelves[place] = self._shelf(words[place])
@@ -82,7 +83,8 @@ class Sieve:
         """It finds all words in one pass, but for a little text it is quicker to look for each."""
         self._chars_seen += len(text)
         if self._chars_seen >= _CHARS_TO_PAY_OFF:
-            self._index = _indexed(dict.fromkeys(self._anchored) | {"": self._shelf("")})
+            plain = _indexed(dict.fromkeys(self._anchored) | {"": self._shelf("")})
+            self._index = self._index or plain  # Another thread may have made the sharper one meanwhile.
         return self._index
 
     def _without_crowds(self) -> dict[str, _Shelf | None]:

@@ -13,6 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 UNFILLABLE = "This part of the entry cannot be filled in: its template has a mistake."
 
+_MOST_NESTED_ELIFS = 20
 _FILTERS = ("lower", "upper", "int", "quote")
 _ALLOWED = (
     *(nodes.Output, nodes.TemplateData, nodes.Name, nodes.Const, nodes.List, nodes.Tuple, nodes.Filter),
@@ -84,7 +85,7 @@ def _steps(body: Sequence[nodes.Node]) -> _Steps:
                 steps.append((node.name, None, None, ()))
             case nodes.Or(left=nodes.Name(name=name), right=nodes.Const(value=str(instead))):
                 steps.append((name, None, None, (instead,)))
-            case nodes.If():
+            case nodes.If() if len(node.elif_) < _MOST_NESTED_ELIFS:
                 otherwise = _steps(node.else_)
                 for branch in reversed([node, *node.elif_]):
                     otherwise = ((*_test(branch.test), _steps(branch.body), otherwise),)
@@ -121,7 +122,8 @@ def _filled(steps: _Steps, values: Mapping[str, str]) -> str:
             continue
         name, passing, if_so, if_not = step
         value = values.get(name)
-        if value if passing is None else value in passing:
+        passes = bool(value) if passing is None else value in passing
+        if passes:
             text += values[name] if if_so is None else _filled(if_so, values)
         elif if_not:
             text += _filled(if_not, values)
@@ -135,5 +137,5 @@ def render(source: str, values: Mapping[str, str]) -> str:
             return _filled(template, values).strip()
         # Not `Template.render`, which takes longer to copy the values and globals than to fill the text.
         return "".join(template.root_render_func(template.new_context(dict(values), shared=True))).strip()
-    except (TemplateError, TypeError, OverflowError, RecursionError):  # Such as "a" < 1.
+    except (TemplateError, TypeError, OverflowError):  # Such as comparing a name with a number.
         return UNFILLABLE

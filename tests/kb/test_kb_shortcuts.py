@@ -182,3 +182,8 @@ def test_a_condition_is_judged_as_jinja_judges_it(source, op):
 
 def test_a_missing_value_is_not_an_empty_one():
     assert templates.render('{% if op == "" %}empty{% else %}missing{% endif %}', {}) == "missing"
+
+
+def test_a_long_chain_of_conditions_is_followed_to_its_end():
+    chain = "".join(f'{{% elif op == "A{number}" %}}{number}' for number in range(1100))
+    assert templates.render(f"{{% if node %}}{chain}{{% else %}}other{{% endif %}}", {"op": "B"}) == "other"
