@@ -12,7 +12,16 @@ from itertools import compress
 
 from kb.phrase_parts import Part, compile_part
 from kb.sieve import Sieve
-from kb.squashing import HOLE, Needs, between_holes, count_letters, fixed_words, squash, word_choices
+from kb.squashing import (
+    HOLE,
+    Needs,
+    between_holes,
+    count_letters,
+    fixed_words,
+    longest_word,
+    squash,
+    word_choices,
+)
 
 GAP = 1000  # MSVC prints function signatures of some 700 characters in mid-message.
 _LONGEST_PART = 1500
@@ -45,7 +54,7 @@ class Phrase:
                 weight += (letters := count_letters(literal))
                 if letters > most:
                     longest, most, anchor_part = literal, letters, index
-        return max(fixed_words(longest), key=len, default=""), anchor_part, weight
+        return longest_word(longest), anchor_part, weight
 
     @property
     def anchor_letters(self) -> int:

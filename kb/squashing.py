@@ -10,7 +10,7 @@ HOLE = re.compile(r"\{(\w+)(?::(\w+))?\}|\{([^{}]*\|[^{}]*)\}")
 _STANDS_FOR_A_LETTER = re.compile("[\u0130\u212a]")
 _FOLD = bytes.maketrans((string.ascii_uppercase + "l1|!0").encode(), b"abcdefghijkimnopqrstuvwxyziiiio")
 _OPTIONAL = bytes([*range(33), *b"\"'`", *range(127, 256)])
-_NO_LETTER = re.compile("[^A-Za-z0-9|]")
+_NO_LETTERS = bytes(set(range(256)) - set(f"{string.ascii_letters}{string.digits}|".encode()))
 
 
 def squash(data: bytes) -> str:
@@ -21,7 +21,7 @@ def squash(data: bytes) -> str:
 
 def count_letters(text: str) -> int:
     """With digits, and the bar that OCR makes of an I."""
-    return len(_NO_LETTER.sub("", text))
+    return len(text.encode().translate(None, _NO_LETTERS))
 
 
 class Needs:
@@ -64,12 +64,18 @@ def fixed_words(part: str) -> list[str]:
     return [fixed for piece in pieces if (fixed := squash(piece.encode()))]
 
 
+def longest_word(text: str) -> str:
+    if text.isascii() and "{" not in text:  # Nothing splits it. Loading asks this of every phrase.
+        return squash(text.encode())
+    return max(fixed_words(text), key=len, default="")
+
+
 def word_choices(part: str) -> Iterator[tuple[str, ...]]:
     """Each choice with the fixed words on both sides of it, since alone it is often a common word."""
     pieces, always = HOLE.split(part), fixed_words(part)
     for before, hole, after in zip(pieces[::4], pieces[3::4], pieces[4::4], strict=False):
         spellings = (before + choice + after for choice in hole.split("|")) if hole else ()
-        choices = tuple(max(fixed_words(spelling), key=len, default="") for spelling in spellings)
+        choices = tuple(map(longest_word, spellings))
         # If one of them is part of the fixed words, every log with those words has it.
         if choices and not any(choice in fixed for choice in choices for fixed in (*always, "")):
             yield tuple(dict.fromkeys(choices))
